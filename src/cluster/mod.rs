@@ -1,0 +1,5 @@
+//! The Kubernetes API, and the only user of kube. Nothing here judges.
+
+mod node;
+pub mod operator;
+pub mod watch;

@@ -1,0 +1,1 @@
+//! What this pod was given. Nothing here judges.

@@ -1,0 +1,1 @@
+//! Many nodes' reports to what the failing ones share. Nothing here probes.

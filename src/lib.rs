@@ -1,0 +1,21 @@
+//! Tells why a Kubernetes node cannot resolve names or reach its cloud's identity endpoints.
+//!
+//! The public interface is the `nodeprobe` command: its flags, config, JSON and metrics. The
+//! library exists to serve that binary.
+
+mod cli;
+mod cluster;
+#[doc(hidden)]
+pub mod config;
+mod discover;
+#[doc(hidden)]
+pub mod fleet;
+#[doc(hidden)]
+pub mod model;
+mod plan;
+mod report;
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub mod sim;
+
+pub use cli::run;

@@ -1,0 +1,5 @@
+//! The `nodeprobe` command.
+
+fn main() -> std::process::ExitCode {
+    nodeprobe::run()
+}

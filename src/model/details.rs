@@ -1,0 +1,51 @@
+//! The raw observations of a round. Metrics are made from them; their JSON form is unstable.
+
+use std::{net::SocketAddr, time::Duration};
+
+use serde::{Serialize, Serializer};
+
+use super::{Answer, Attempt, Dial, Finding, Server, Transport, Wanted};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Details {
+    pub dns: Vec<DnsDetails>,
+    pub targets: Vec<TargetDetails>,
+    /// Findings that an override silenced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<Finding>,
+}
+
+/// The first attempt at one question to one server.
+#[derive(Clone, Debug, Serialize)]
+pub struct DnsDetails {
+    pub server: Server,
+    pub query: Wanted,
+    pub transport: Transport,
+    pub success: bool,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TargetDetails {
+    pub name: String,
+    /// Whether it has no failure in this round, after overrides. `None` when it was skipped.
+    pub success: Option<bool>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub resolve: Option<Duration>,
+    pub addresses: Vec<AddressDetails>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AddressDetails {
+    pub address: SocketAddr,
+    pub attempts: Vec<(Dial, Attempt)>,
+}
+
+pub(super) fn seconds<D, S>(duration: &D, serializer: S) -> Result<S::Ok, S::Error>
+where
+    D: Copy + Into<Option<Duration>>,
+    S: Serializer,
+{
+    let duration: Option<Duration> = (*duration).into();
+    duration.map(|duration| duration.as_micros() as f64 / 1e6).serialize(serializer)
+}

@@ -1,0 +1,170 @@
+//! One question to one name server, and what came back.
+
+use std::{
+    fmt,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use serde::Serialize;
+
+use super::{Failure, details::seconds};
+
+/// An experiment: one message, sent once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Query {
+    #[serde(flatten)]
+    pub question: Question,
+    /// Tells repeats apart. Attempt 0 is part of every round; the others are follow-ups.
+    pub attempt: u8,
+}
+
+/// What to ask, of whom, and how.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Question {
+    pub server: SocketAddr,
+    pub transport: Transport,
+    #[serde(rename = "type")]
+    pub record: RecordType,
+    /// Absolute, without the trailing dot.
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Udp,
+    Tcp,
+}
+
+impl Transport {
+    pub const BOTH: [Self; 2] = [Self::Udp, Self::Tcp];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Udp => "udp",
+            Self::Tcp => "tcp",
+        }
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.name().to_ascii_uppercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum RecordType {
+    A,
+    Aaaa,
+    Ptr,
+}
+
+/// The observation of a [`Query`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Answer {
+    pub outcome: Result<Reply, Failure>,
+    #[serde(serialize_with = "seconds")]
+    pub duration: Duration,
+}
+
+/// A well-formed reply to the question that was asked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Reply {
+    pub rcode: Rcode,
+    pub truncated: bool,
+    pub addresses: Vec<IpAddr>,
+    /// The name in a PTR record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Rcode {
+    #[default]
+    NoError,
+    NxDomain,
+    ServFail,
+    Refused,
+    Other(u16),
+}
+
+impl fmt::Display for Rcode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoError => formatter.write_str("NOERROR"),
+            Self::NxDomain => formatter.write_str("NXDOMAIN"),
+            Self::ServFail => formatter.write_str("SERVFAIL"),
+            Self::Refused => formatter.write_str("REFUSED"),
+            Self::Other(code) => write!(formatter, "response code {code}"),
+        }
+    }
+}
+
+/// A name server, and why it is asked. One address may have several roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Server {
+    pub role: ServerRole,
+    /// Its place among the servers of its role, from 0.
+    pub index: usize,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    /// An address as people write a name server: with a port only where it is not 53.
+    pub fn spell(address: SocketAddr) -> String {
+        match address.port() {
+            53 => address.ip().to_string(),
+            _ => address.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = match self.role {
+            ServerRole::ResolvConf => "nameserver",
+            ServerRole::Service => "DNS Service",
+            ServerRole::Pod => "DNS pod",
+        };
+        write!(formatter, "{role} {}", Self::spell(self.address))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerRole {
+    ResolvConf,
+    Service,
+    Pod,
+}
+
+impl ServerRole {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ResolvConf => "resolv_conf",
+            Self::Service => "service",
+            Self::Pod => "pod",
+        }
+    }
+}
+
+/// The two kinds of name that every server is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wanted {
+    Cluster,
+    External,
+}
+
+impl Wanted {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::External => "external",
+        }
+    }
+}

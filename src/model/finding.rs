@@ -1,0 +1,161 @@
+//! A named cause, and the operator's say in how much it matters.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Code, Topic, printable};
+
+/// One cause, with its evidence and its fix. Identified by its code and target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Text, so that the report of a newer agent can be read. See [`Finding::known_code`].
+    pub code: String,
+    pub level: Level,
+    /// `None` when the cause is node-wide.
+    pub target: Option<String>,
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub evidence: Vec<String>,
+    #[serde(default)]
+    pub fix: String,
+}
+
+impl Finding {
+    /// A node-wide finding with the catalogue's level and fix.
+    pub fn new(code: Code, summary: impl AsRef<str>) -> Self {
+        let entry = code.entry();
+        Self {
+            code: entry.name.to_owned(),
+            level: entry.level,
+            target: None,
+            summary: printable(summary.as_ref()),
+            evidence: Vec::new(),
+            fix: format!("{} Usual owner: {}.", entry.fix, entry.owner),
+        }
+    }
+
+    pub fn about(mut self, target: &str) -> Self {
+        self.target = Some(target.to_owned());
+        self
+    }
+
+    pub fn at_level(mut self, level: Level) -> Self {
+        self.level = level;
+        self
+    }
+
+    pub fn with_evidence<S: AsRef<str>>(mut self, lines: impl IntoIterator<Item = S>) -> Self {
+        let room = MAX_EVIDENCE_LINES.saturating_sub(self.evidence.len());
+        self.evidence.extend(lines.into_iter().take(room).map(|line| printable(line.as_ref())));
+        self
+    }
+
+    /// Puts advice for this very case before the catalogue's general fix.
+    pub fn with_first_step(mut self, advice: impl AsRef<str>) -> Self {
+        self.fix = format!("{} {}", printable(advice.as_ref()), self.fix);
+        self
+    }
+
+    pub fn known_code(&self) -> Option<Code> {
+        Code::from_name(&self.code)
+    }
+
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.name()
+    }
+
+    /// What the finding is a verdict on; `None` for a code that this release does not know.
+    pub fn subject(&self) -> Option<Subject> {
+        let topic = match (self.known_code()?, &self.target) {
+            // Loss that belongs to no target was seen on the way to a nameserver.
+            (Code::IntermittentFailure, None) => Topic::Resolver,
+            (code, _) => code.entry().topic,
+        };
+        Some(Subject { topic, target: self.target.clone() })
+    }
+}
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Warning,
+    Failure,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warning => "warning",
+            Self::Failure => "failure",
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// Something a round can judge. Its verdict may change while it stays broken.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Subject {
+    pub topic: Topic,
+    pub target: Option<String>,
+}
+
+impl Subject {
+    pub fn node_wide(topic: Topic) -> Self {
+        Self { topic, target: None }
+    }
+
+    pub fn of(target: &str, topic: Topic) -> Self {
+        Self { topic, target: Some(target.to_owned()) }
+    }
+}
+
+/// A rule that changes the level of a known fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Override {
+    pub code: Code,
+    /// `None` matches every target, and node-wide findings.
+    pub target: Option<String>,
+    /// `None` silences the finding.
+    pub level: Option<Level>,
+}
+
+impl Override {
+    /// The level that `rules` leave a finding with. A rule for its target beats a general one.
+    pub fn level_of(finding: &Finding, rules: &[Self]) -> Option<Level> {
+        rules
+            .iter()
+            .filter(|rule| finding.is(rule.code))
+            .filter(|rule| rule.target.is_none() || rule.target == finding.target)
+            .max_by_key(|rule| rule.target.is_some())
+            .map_or(Some(finding.level), |rule| rule.level)
+    }
+}
+
+const MAX_EVIDENCE_LINES: usize = 32;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rule_for_a_target_wins_in_any_order() {
+        let code = Code::TcpRefused;
+        let general = Override { code, target: None, level: None };
+        let own = Override { code, target: Some("a".into()), level: Some(Level::Warning) };
+        for rules in [[general.clone(), own.clone()], [own, general]] {
+            let level =
+                |code, target| Override::level_of(&Finding::new(code, "").about(target), &rules);
+            assert_eq!(level(code, "a"), Some(Level::Warning));
+            assert_eq!(level(code, "b"), None);
+            assert_eq!(level(Code::TcpTimeout, "a"), Some(Level::Failure));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The words that every other module shares. Nothing here does I/O.
+
+mod catalogue;
+mod connection;
+mod details;
+mod dns;
+mod finding;
+mod node;
+mod plan;
+mod report;
+mod target;
+mod text;
+mod trial;
+
+pub use catalogue::{Area, Code, Topic};
+pub use connection::{
+    Attempt, Certificate, CertificateProblem, Dial, Failure, Handshake, Hello, HttpReply, Route,
+    Shape, Step, StepFailure, Timings,
+};
+pub use details::{AddressDetails, Details, DnsDetails, TargetDetails};
+pub use dns::{
+    Answer, Query, Question, Rcode, RecordType, Reply, Server, ServerRole, Transport, Wanted,
+};
+pub use finding::{Finding, Level, Override, Subject};
+pub use node::{ApiProblem, Network, NodeInfo, NodeObject};
+pub use plan::{DnsPlan, DnsPods, NodePlan, Plan, ResolvConf};
+pub use report::{Check, CheckStatus, Report, Status};
+pub use target::{Host, Proxy, Request, Target, Trust, Via};
+pub use text::{count, list, printable, span};
+pub use trial::{Log, State};

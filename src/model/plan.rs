@@ -1,0 +1,132 @@
+//! Everything that one round needs to know.
+
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use super::{ApiProblem, NodeInfo, NodeObject, Override, Target};
+
+/// What to check, and what this pod was given to check it with.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// The deadline of each step of an attempt.
+    pub timeout: Duration,
+    pub targets: Vec<Target>,
+    pub dns: DnsPlan,
+    pub node: NodePlan,
+    pub overrides: Vec<Override>,
+}
+
+impl Plan {
+    /// Every name that this pod has to resolve by DNS, once each, in order.
+    pub fn names_to_resolve(&self) -> Vec<&str> {
+        let of_targets = self.targets.iter().filter_map(Target::name_to_resolve);
+        let mut names = Vec::new();
+        for name in of_targets.chain(self.dns.names.iter().map(String::as_str)) {
+            if !names.contains(&name) && self.dns.in_hosts_file(name).is_none() {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// Whether a round would send nothing at all.
+    pub fn is_empty(&self) -> bool {
+        self.targets.iter().all(|target| target.first_hop().is_none())
+            && self.dns.names.is_empty()
+            && self.dns.service_ips.is_empty()
+            && self.dns.pods.addresses().is_empty()
+            && self.dns.pod_cluster_domain().is_none()
+    }
+}
+
+/// The name servers to ask, and what is known about them.
+#[derive(Clone, Debug, Default)]
+pub struct DnsPlan {
+    pub resolv_conf: ResolvConf,
+    /// The hosts file, by lower-case name without a trailing dot.
+    pub hosts: BTreeMap<String, Vec<IpAddr>>,
+    /// Configured or read from the API; never guessed.
+    pub service_ips: Vec<SocketAddr>,
+    pub pods: DnsPods,
+    /// `dns.clusterDomain`, in lower case without dots at the ends.
+    pub configured_domain: Option<String>,
+    /// Addresses of node-local caches, besides the link-local ones.
+    pub local_caches: Vec<IpAddr>,
+    /// Extra names that must resolve, in the form of [`super::Host::Name`].
+    pub names: Vec<String>,
+}
+
+impl DnsPlan {
+    /// The cluster domain as this pod's workloads use it, if they can use one.
+    ///
+    /// A kubelet's search list outranks the configured domain, because a wrong one is the fault.
+    pub fn pod_cluster_domain(&self) -> Option<&str> {
+        let search = &self.resolv_conf.search;
+        let mut searched = search.iter().filter_map(|suffix| suffix.strip_prefix("svc."));
+        let Some(configured) = self.configured_domain.as_deref() else {
+            return searched.next();
+        };
+        let has_namespace =
+            |domain: &&str| search.iter().any(|suffix| suffix.ends_with(&format!(".svc.{domain}")));
+        searched.find(has_namespace).or(Some(configured))
+    }
+
+    pub fn in_hosts_file(&self, name: &str) -> Option<&[IpAddr]> {
+        self.hosts.get(name.trim_end_matches('.')).map(Vec::as_slice)
+    }
+}
+
+/// The pods behind the DNS Service.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum DnsPods {
+    /// Also when the last news from the API is stale: pods move, and a Service IP does not.
+    #[default]
+    Unknown,
+    /// Sorted. Empty when the Service is known to have no ready endpoint.
+    Ready(Vec<SocketAddr>),
+}
+
+impl DnsPods {
+    pub fn addresses(&self) -> &[SocketAddr] {
+        match self {
+            Self::Unknown => &[],
+            Self::Ready(addresses) => addresses,
+        }
+    }
+}
+
+/// The settings of resolv.conf that change what a workload asks, after glibc's caps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResolvConf {
+    /// In order, without repeats; `--nameserver` replaces them.
+    pub nameservers: Vec<SocketAddr>,
+    /// Valid lower-case names without a trailing dot.
+    pub search: Vec<String>,
+    pub ndots: u8,
+    /// `options use-vc`.
+    pub tcp_only: bool,
+}
+
+impl Default for ResolvConf {
+    fn default() -> Self {
+        Self { nameservers: Vec::new(), search: Vec::new(), ndots: 1, tcp_only: false }
+    }
+}
+
+/// What is known about the Node, and what is expected of it.
+#[derive(Clone, Debug, Default)]
+pub struct NodePlan {
+    pub info: NodeInfo,
+    /// `None` outside a cluster, or until the API has answered.
+    pub object: Option<NodeObject>,
+    pub required_labels: Vec<String>,
+    /// How long a new Node may lack its providerID and labels.
+    pub grace: Duration,
+    /// Why the cloud's endpoints cannot be chosen, and what to set.
+    pub cloud_unknown: Option<String>,
+    /// `None` when the API is not in use or has not been tried yet; empty when all is well.
+    pub api_problems: Option<Vec<ApiProblem>>,
+}

@@ -1,0 +1,151 @@
+//! The outcome of a round, as users read and store it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Area, Details, Finding, Level, NodeInfo, printable};
+
+/// What one node found. Its JSON form is a public interface, but for `details`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub kind: String,
+    pub schema_version: u32,
+    /// When the round ended.
+    pub time: Timestamp,
+    pub status: Status,
+    /// Only from an agent: the next report is due this long after this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval_seconds: Option<f64>,
+    #[serde(default)]
+    pub node: NodeInfo,
+    #[serde(default)]
+    pub checks: Vec<Check>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// Only from an agent: seen in the last round, and being checked again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed: Vec<Finding>,
+    #[serde(skip_deserializing)]
+    pub details: Details,
+}
+
+impl Report {
+    pub const KIND: &str = "Report";
+    pub const SCHEMA_VERSION: u32 = 1;
+
+    /// A report whose status follows from its checks and findings.
+    pub fn new(
+        time: Timestamp,
+        node: NodeInfo,
+        checks: Vec<Check>,
+        findings: Vec<Finding>,
+    ) -> Self {
+        let mut report = Self {
+            kind: Self::KIND.to_owned(),
+            schema_version: Self::SCHEMA_VERSION,
+            time,
+            status: Status::Unknown,
+            interval_seconds: None,
+            node,
+            checks,
+            findings: Vec::new(),
+            unconfirmed: Vec::new(),
+            details: Details::default(),
+        };
+        report.set_findings(findings);
+        report
+    }
+
+    /// Replaces the findings, failures first, and brings the status in line.
+    pub fn set_findings(&mut self, mut findings: Vec<Finding>) {
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        let checked = self.checks.iter().any(|check| check.status != CheckStatus::Skipped);
+        self.status = match findings.first().map(|finding| finding.level) {
+            Some(Level::Failure) => Status::Failure,
+            Some(Level::Warning) => Status::Warning,
+            None if checked => Status::Ok,
+            None => Status::Unknown,
+        };
+        self.findings = findings;
+    }
+}
+
+/// The verdict of a report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Warning,
+    Failure,
+    /// Nothing has been checked.
+    #[serde(other)]
+    Unknown,
+}
+
+/// One line of a report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub area: Area,
+    pub target: Option<String>,
+    /// What was checked, such as `post-quantum handshake`.
+    pub name: String,
+    pub status: CheckStatus,
+    #[serde(default)]
+    pub detail: String,
+    pub duration_seconds: Option<f64>,
+}
+
+impl Check {
+    pub fn new(
+        area: Area,
+        name: impl AsRef<str>,
+        status: CheckStatus,
+        detail: impl AsRef<str>,
+    ) -> Self {
+        Self {
+            area,
+            target: None,
+            name: printable(name.as_ref()),
+            status,
+            detail: printable(detail.as_ref()),
+            duration_seconds: None,
+        }
+    }
+
+    pub fn about(mut self, target: &str) -> Self {
+        self.target = Some(target.to_owned());
+        self
+    }
+
+    pub fn took(mut self, duration: Option<Duration>) -> Self {
+        self.duration_seconds = duration.map(|duration| duration.as_micros() as f64 / 1e6);
+        self
+    }
+}
+
+/// How a check ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckStatus {
+    Ok,
+    Warning,
+    Failure,
+    /// It did not pass, but no workload would notice, or an override accepts it.
+    Ignored,
+    /// Something else kept it from running.
+    #[serde(other)]
+    Skipped,
+}
+
+impl From<Level> for CheckStatus {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Warning => Self::Warning,
+            Level::Failure => Self::Failure,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! An endpoint to check, and the way to it.
+
+use std::{fmt, net::IpAddr, sync::Arc};
+
+use rustls::{RootCertStore, pki_types::CertificateDer};
+
+/// One endpoint to check.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// Unique in a plan. It labels findings and metrics, so it holds no secret.
+    pub name: String,
+    pub host: Host,
+    pub port: u16,
+    /// False only for an `http://` URL, which always has a request.
+    pub tls: bool,
+    pub request: Option<Request>,
+    /// Addresses that take the place of a lookup, as from `--resolve`.
+    pub pinned: Vec<IpAddr>,
+    pub via: Via,
+    pub trust: Arc<Trust>,
+    /// Its findings are warnings unless an override says otherwise.
+    pub warn_only: bool,
+    /// A sentence that ends the fix of each of its findings, such as how to turn a preset off.
+    pub advice: Option<String>,
+    /// Why it is in the plan, for a dry run.
+    pub reason: String,
+}
+
+impl Target {
+    /// `host:port`, as in a URL.
+    pub fn authority(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
+    /// The host and port that this pod itself connects to, unless it cannot use the proxy.
+    pub fn first_hop(&self) -> Option<(&Host, u16)> {
+        match &self.via {
+            Via::Direct => Some((&self.host, self.port)),
+            Via::Proxy(proxy) => Some((&proxy.host, proxy.port)),
+            Via::UnsupportedProxy { .. } => None,
+        }
+    }
+
+    /// The fixed addresses of the first hop. Empty when it needs a lookup.
+    pub fn fixed_addresses(&self) -> Vec<IpAddr> {
+        match (self.first_hop(), &self.via) {
+            (Some((Host::Address(address), _)), _) => vec![*address],
+            (_, Via::Direct) => self.pinned.clone(),
+            (_, Via::Proxy(proxy)) => proxy.pinned.clone(),
+            (_, Via::UnsupportedProxy { .. }) => Vec::new(),
+        }
+    }
+
+    /// The name that this pod has to resolve to reach the target.
+    pub fn name_to_resolve(&self) -> Option<&str> {
+        match self.first_hop()? {
+            (Host::Name(name), _) if self.fixed_addresses().is_empty() => Some(name),
+            _ => None,
+        }
+    }
+}
+
+/// The host part of an endpoint.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Host {
+    /// A valid DNS name in lower-case ASCII. A trailing dot is kept: it skips the search list.
+    Name(String),
+    Address(IpAddr),
+}
+
+/// As in a URL: an IPv6 address has brackets, and a name has no trailing dot.
+impl fmt::Display for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => formatter.write_str(name.trim_end_matches('.')),
+            Self::Address(IpAddr::V4(address)) => write!(formatter, "{address}"),
+            Self::Address(IpAddr::V6(address)) => write!(formatter, "[{address}]"),
+        }
+    }
+}
+
+/// The one `GET` of a URL target.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Request {
+    /// Percent-encoded path and query. A query may hold a secret: show [`Request::path`].
+    pub path_and_query: String,
+    pub headers: Vec<(&'static str, &'static str)>,
+    /// Without one, any answer passes.
+    pub expected_status: Option<u16>,
+}
+
+impl Request {
+    pub fn path(&self) -> &str {
+        self.path_and_query.split('?').next().unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "GET {}", self.path())
+    }
+}
+
+/// How a workload would reach a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Via {
+    Direct,
+    Proxy(Proxy),
+    /// An `https://` or SOCKS proxy, through which a hello's shape cannot be controlled.
+    UnsupportedProxy {
+        scheme: String,
+    },
+}
+
+/// An `http://` proxy.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Proxy {
+    pub host: Host,
+    pub port: u16,
+    /// Addresses that take the place of a lookup of the proxy's own name.
+    pub pinned: Vec<IpAddr>,
+    /// The value of `Proxy-Authorization`. A secret.
+    pub authorization: Option<String>,
+    /// The variable or key that chose it, such as `HTTPS_PROXY`.
+    pub source: &'static str,
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.host, self.port)
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Proxy({self})")
+    }
+}
+
+/// The certificates that a target's chain may end in. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Trust {
+    /// The system's or the bundled roots, shared by all targets.
+    pub base: Arc<RootCertStore>,
+    /// From CA files. Each is a root, and is also trusted as a server's own certificate.
+    pub extra: Vec<CertificateDer<'static>>,
+    /// Where they came from, such as `the system store and /etc/ca.pem`.
+    pub description: String,
+}

@@ -1,0 +1,86 @@
+//! Small helpers for the sentences in a report.
+
+use std::{fmt::Display, time::Duration};
+
+/// Makes foreign text safe for a terminal or a log line: one line, no control or
+/// direction-changing characters, and a bounded length.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len().min(MAX_TEXT));
+    for character in text.chars() {
+        if safe.len() >= MAX_TEXT {
+            safe.push('…');
+            break;
+        }
+        match character.is_control() || reorders_text(character) {
+            true => safe.extend(character.escape_default()),
+            false => safe.push(character),
+        }
+    }
+    safe
+}
+
+/// A length of time in the one unit that suits it.
+pub fn span(duration: Duration) -> String {
+    let seconds = duration.as_secs_f64();
+    match duration.as_millis() {
+        0..10 => format!("{:.1} ms", seconds * 1e3),
+        millis @ 10..1_000 => format!("{millis} ms"),
+        1_000..10_000 => format!("{seconds:.1} s"),
+        10_000..180_000 => format!("{seconds:.0} s"),
+        180_000..10_800_000 => format!("{:.0} minutes", seconds / 60.0),
+        10_800_000..172_800_000 => format!("{:.0} hours", seconds / 3_600.0),
+        _ => format!("{:.0} days", seconds / 86_400.0),
+    }
+}
+
+/// Items joined by commas. A long list ends in the number left out.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A number with its noun: `1 address`, `2 addresses`.
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+fn reorders_text(character: char) -> bool {
+    matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Room for the longest fix, in bytes.
+const MAX_TEXT: usize = 1_500;
+const MAX_LISTED: usize = 8;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_what_would_drive_a_terminal() {
+        assert_eq!(printable("a\x1b[2J\r\n\u{202e}é"), r"a\u{1b}[2J\r\n\u{202e}é");
+    }
+
+    #[test]
+    fn cuts_long_text_once() {
+        let cut = printable(&"é".repeat(5_000));
+        assert_eq!(cut, format!("{}…", "é".repeat(MAX_TEXT / 2)));
+        assert_eq!(printable(&cut), cut);
+    }
+
+    #[test]
+    fn picks_a_unit() {
+        let spans = [1, 42, 5_003, 95_000, 600_000, 18_000_000, 432_000_000]
+            .map(|millis| span(Duration::from_millis(millis)));
+        assert_eq!(spans, ["1.0 ms", "42 ms", "5.0 s", "95 s", "10 minutes", "5 hours", "5 days"]);
+    }
+
+    #[test]
+    fn shortens_a_long_list() {
+        assert_eq!(list(1..=10), "1, 2, 3, 4, 5, 6, 7, 8 and 2 more");
+    }
+}

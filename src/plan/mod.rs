@@ -1,0 +1,1 @@
+//! Config and discovery to the list of things to check. Nothing here does I/O.

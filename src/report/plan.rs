@@ -1,0 +1,1 @@
+//! A plan as text: what would be probed, and why.

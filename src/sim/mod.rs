@@ -1,0 +1,1 @@
+//! Loopback DNS, TLS and middlebox servers for `demo` and the tests.

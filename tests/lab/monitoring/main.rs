@@ -1,0 +1,1 @@
+//! The alerts and dashboards, through promtool, Prometheus and Alertmanager.

@@ -1,0 +1,1 @@
+//! The real binary in the network lab.
