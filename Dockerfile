@@ -1,0 +1,22 @@
+# One static binary and nothing else. It is built for the builder's own architecture, amd64 or arm64.
+ARG BUILDER=rust:1.95-bookworm
+
+FROM ${BUILDER} AS build
+WORKDIR /src
+COPY . .
+# Naming the target keeps the static flag away from build scripts and macros.
+RUN target=$(rustc --print host-tuple) \
+ && AWS_LC_SYS_USE_SYSTEM=0 RUSTFLAGS='-C target-feature=+crt-static' \
+    cargo build --release --locked --no-default-features --bin nodeprobe --target "$target" \
+ && cp "target/$target/release/nodeprobe" /nodeprobe
+
+FROM scratch
+LABEL org.opencontainers.image.title=nodeprobe org.opencontainers.image.licenses=Apache-2.0
+COPY LICENSE /LICENSE
+COPY --from=build /nodeprobe /usr/bin/nodeprobe
+ENV PATH=/usr/bin
+# Numeric, so that the kubelet can verify runAsNonRoot, for `kubectl debug` too.
+USER 65532:65532
+EXPOSE 9779
+ENTRYPOINT ["/usr/bin/nodeprobe"]
+CMD ["agent"]

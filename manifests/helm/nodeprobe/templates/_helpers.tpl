@@ -1,0 +1,56 @@
+{{- define "nodeprobe.fullname" -}}
+{{- $name := contains "nodeprobe" .Release.Name | ternary .Release.Name (printf "%s-nodeprobe" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "nodeprobe.selectorLabels" -}}
+app.kubernetes.io/name: nodeprobe
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "nodeprobe.labels" -}}
+{{- $own := include "nodeprobe.selectorLabels" . | fromYaml -}}
+{{- $_ := set $own "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- $_ := set $own "app.kubernetes.io/managed-by" .Release.Service -}}
+{{- merge $own (.Values.commonLabels | default dict) | toYaml -}}
+{{- end -}}
+
+{{- define "nodeprobe.serviceAccountName" -}}
+{{- if .Values.serviceAccount.create -}}
+{{- .Values.serviceAccount.name | default (include "nodeprobe.fullname" .) -}}
+{{- else -}}
+{{- required "serviceAccount.create is false: set serviceAccount.name to an existing ServiceAccount" .Values.serviceAccount.name -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "nodeprobe.image" -}}
+{{- $image := .Values.image -}}
+{{- required "set image.repository to where you pushed the image built from the Dockerfile" $image.repository -}}
+{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
+{{- end -}}
+
+{{/* The data of the ConfigMap, whose checksum rolls the pods. */}}
+{{- define "nodeprobe.files" -}}
+config.yaml: |
+  {{- .Values.config | default dict | toYaml | nindent 2 }}
+{{- with .Values.extraCA.pem }}
+extra-ca.pem: {{ quote . }}
+{{- end }}
+{{- end -}}
+
+{{/* Refuses values that the schema accepts one by one, but that cannot work together. */}}
+{{- define "nodeprobe.validate" -}}
+{{- $ca := .Values.extraCA -}}
+{{- if and $ca.pem $ca.configMap -}}
+{{- fail "set only one of extraCA.pem and extraCA.configMap" -}}
+{{- end -}}
+{{- if and (or $ca.pem $ca.configMap) (.Values.config | default dict).caFile -}}
+{{- fail "extraCA takes the place of config.caFile: set only one of them" -}}
+{{- end -}}
+{{- if and .Values.nodeConditions.enabled (not .Values.kubernetes.enabled) -}}
+{{- fail "nodeConditions.enabled needs the Kubernetes API: set kubernetes.enabled to true" -}}
+{{- end -}}
+{{- if and .Values.nodeConditions.enabled (not (contains "nodeprobe" (include "nodeprobe.serviceAccountName" .))) -}}
+{{- fail "with nodeConditions.enabled, the admission policy restricts every ServiceAccount of the agent's name, in any namespace: set serviceAccount.name to one that contains \"nodeprobe\"" -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,144 @@
+{{- include "nodeprobe.validate" . -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "nodeprobe.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nodeprobe.labels" . | nindent 4 }}
+  {{- with .Values.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nodeprobe.selectorLabels" . | nindent 6 }}
+  updateStrategy:
+    {{- if .Values.updateStrategy }}
+    {{- toYaml .Values.updateStrategy | nindent 4 }}
+    {{- else }}
+    type: RollingUpdate
+    rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # Two pods cannot share the host's port, and NotReady nodes would use up a smaller budget.
+      maxSurge: 0
+      maxUnavailable: 100%
+      {{- else }}
+      # NotReady nodes would use up a maxUnavailable budget, and stall the healthy ones.
+      maxSurge: 10%
+      maxUnavailable: 0
+      {{- end }}
+    {{- end }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "nodeprobe.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- $checksum := dict "checksum/config" (include "nodeprobe.files" . | sha256sum) }}
+        {{- merge $checksum (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "nodeprobe.serviceAccountName" . }}
+      automountServiceAccountToken: {{ .Values.kubernetes.enabled }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: Default
+      {{- else }}
+      dnsPolicy: ClusterFirst
+      {{- end }}
+      {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: nodeprobe
+          image: {{ include "nodeprobe.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - agent
+            - --config=/etc/nodeprobe/config/config.yaml
+            - --log-format={{ .Values.logFormat }}
+            {{- if ne (int .Values.port) 9779 }}
+            - --listen=[::]:{{ .Values.port }}
+            {{- end }}
+            {{- if .Values.extraCA.pem }}
+            - --ca-file=/etc/nodeprobe/config/extra-ca.pem
+            {{- else if .Values.extraCA.configMap }}
+            - --ca-file=/etc/nodeprobe/extra-ca/{{ .Values.extraCA.key }}
+            {{- end }}
+            {{- if .Values.hostNetwork }}
+            - --host-network
+            {{- end }}
+            {{- if not .Values.kubernetes.enabled }}
+            - --no-kubernetes
+            {{- end }}
+            {{- if .Values.nodeConditions.enabled }}
+            - --node-conditions
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            {{- range $name, $value := dict "HTTP_PROXY" .Values.proxy.http "HTTPS_PROXY" .Values.proxy.https "NO_PROXY" .Values.proxy.noProxy }}
+            {{- if $value }}
+            - name: {{ $name }}
+              value: {{ quote $value }}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: {{ .Values.port }}
+          # Neither probe depends on what the agent finds: a broken node keeps its agent.
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          {{- range $key := list "resources" "securityContext" }}
+          {{- with get $.Values $key }}
+          {{- dict $key . | toYaml | nindent 10 }}
+          {{- end }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: config
+              mountPath: /etc/nodeprobe/config
+              readOnly: true
+            {{- if .Values.extraCA.configMap }}
+            - name: extra-ca
+              mountPath: /etc/nodeprobe/extra-ca
+              readOnly: true
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "nodeprobe.fullname" . }}
+        {{- with .Values.extraCA.configMap }}
+        - name: extra-ca
+          configMap:
+            name: {{ quote . }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,0 +1,139 @@
+image:
+  # Required. Build the repository's Dockerfile and push it where your nodes can pull it.
+  repository: ""
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:…; replaces the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The agent's config file. It is checked against the schema, and a change rolls the pods.
+config: {}
+
+# text or json.
+logFormat: text
+# Serves /metrics, /report, /, /healthz and /readyz.
+port: 9779
+
+# Probes from the node's own network with the node's resolv.conf: the path of the kubelet, the CNI
+# and the Pod Identity agent. Meant for a second release. Needs the `privileged` Pod Security level.
+hostNetwork: false
+
+kubernetes:
+  # With false, the agent gets no token and no RBAC, and knows only what `config` tells it.
+  enabled: true
+rbac:
+  # Grants the reads: Nodes, the DNS Service and EndpointSlices.
+  create: true
+serviceAccount:
+  create: true
+  # Empty means the release's full name.
+  name: ""
+  annotations: {}
+
+nodeConditions:
+  # Writes findings to the Node as conditions and Events. Adds the RBAC for that, together with a
+  # ValidatingAdmissionPolicy that holds each agent to its own Node. Needs Kubernetes 1.30.
+  enabled: false
+
+# CA certificates to trust besides the public roots. Set one of `pem` and `configMap`.
+extraCA:
+  pem: ""
+  # An existing ConfigMap in the release's namespace, and its key.
+  configMap: ""
+  key: ca.crt
+
+# HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as your workloads have them.
+# For a proxy with a password, take the variable from a Secret through `env` instead.
+proxy:
+  http: ""
+  https: ""
+  noProxy: ""
+
+networkPolicy:
+  # Lets the agent work under default-deny. Has no effect on the host network.
+  enabled: false
+  # Peers that may reach the agent's port. Empty means all.
+  ingressFrom: []
+  # Rules besides those for DNS, the API, the cloud's endpoints, `proxy` and the ports in `config`.
+  extraEgress: []
+
+podMonitor:
+  enabled: false
+  # kube-prometheus-stack selects only those with `release: <its release name>`.
+  labels: {}
+  interval: 60s
+prometheusRule:
+  enabled: false
+  # kube-prometheus-stack selects only those with `release: <its release name>`.
+  labels: {}
+  # Where you host docs/findings.md.
+  runbookURL: ""
+dashboards:
+  # ConfigMaps for Grafana's dashboard sidecar.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+  # Empty means the release's namespace.
+  namespace: ""
+
+# No CPU limit: throttling would only slow the probes.
+resources:
+  requests:
+    cpu: 5m
+    memory: 16Mi
+  limits:
+    memory: 32Mi
+
+# Gets the agent onto a full node.
+priorityClassName: system-node-critical
+# Broken nodes are often tainted ones.
+tolerations:
+  - operator: Exists
+nodeSelector:
+  kubernetes.io/os: linux
+# Fargate and virtual nodes run no DaemonSets.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - key: eks.amazonaws.com/compute-type
+              operator: NotIn
+              values: [fargate]
+            - key: type
+              operator: NotIn
+              values: [virtual-kubelet]
+# Empty picks one that a NotReady node cannot stall: `maxSurge: 10%`, or on the host network, where
+# two pods cannot share the port, `maxUnavailable: 100%`.
+updateStrategy: {}
+
+# On every object.
+commonLabels: {}
+# On the DaemonSet.
+annotations: {}
+# A mesh would answer the probes itself.
+podLabels:
+  sidecar.istio.io/inject: "false"
+  istio.io/dataplane-mode: none
+podAnnotations:
+  linkerd.io/inject: disabled
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+env: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Empty means the release's name, with `-nodeprobe` added unless it contains that.
+fullnameOverride: ""

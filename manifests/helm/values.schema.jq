@@ -1,0 +1,61 @@
+# The chart's values.schema.json. The input is config.schema.json, which comes from the code.
+
+def closed(properties): {type: "object", additionalProperties: false, properties: properties};
+def list(item): {type: "array", items: item};
+def text: {type: "string"};
+def text(pattern): {type: "string", pattern: pattern};
+def flag: {type: "boolean"};
+def object: {type: "object"};
+def texts: {type: "object", additionalProperties: text};
+
+# Its references are relative to its own root, which now lies deeper.
+def embedded:
+  del(."$schema", ."$id")
+  | walk(if type == "object" and has("$ref") then ."$ref" |= sub("^#"; "#/properties/config") else . end);
+
+{"$schema": ."$schema"} + closed({
+  image: closed({
+    repository: text,
+    tag: {type: ["string", "integer"]},
+    digest: text("^(sha256:[0-9a-f]{64})?$"),
+    pullPolicy: {enum: ["Always", "IfNotPresent", "Never"]}
+  }),
+  imagePullSecrets: list(closed({name: text})),
+  config: embedded,
+  logFormat: {enum: ["text", "json"]},
+  port: {type: "integer", minimum: 1024, maximum: 65535},
+  hostNetwork: flag,
+  kubernetes: closed({enabled: flag}),
+  rbac: closed({create: flag}),
+  serviceAccount: closed({create: flag, name: text("^[a-z0-9.-]*$"), annotations: texts}),
+  nodeConditions: closed({enabled: flag}),
+  extraCA: closed({
+    pem: text("^$|-----BEGIN CERTIFICATE-----"),
+    configMap: text,
+    key: text("^[A-Za-z0-9._-]+$")
+  }),
+  proxy: closed({http: text, https: text, noProxy: text}),
+  networkPolicy: closed({enabled: flag, ingressFrom: list(object), extraEgress: list(object)}),
+  podMonitor: closed({enabled: flag, labels: texts, interval: text("^([0-9]+(ms|s|m|h))*$")}),
+  prometheusRule: closed({enabled: flag, labels: texts, runbookURL: text}),
+  dashboards: closed({enabled: flag, labels: texts, annotations: texts, namespace: text}),
+  resources: object,
+  priorityClassName: text,
+  tolerations: list(object),
+  nodeSelector: texts,
+  affinity: object,
+  updateStrategy: object,
+  commonLabels: texts,
+  annotations: texts,
+  podLabels: texts,
+  podAnnotations: texts,
+  podSecurityContext: object,
+  securityContext: object,
+  env: list(object),
+  extraVolumes: list(object),
+  extraVolumeMounts: list(object),
+  fullnameOverride: text("^[a-z0-9.-]*$"),
+  # Helm adds these when the chart is a dependency of another.
+  global: object,
+  enabled: flag
+})

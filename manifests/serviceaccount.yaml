@@ -1,0 +1,10 @@
+# Generated from the chart by manifests/generate. Do not edit.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodeprobe
+  namespace: "nodeprobe"
+  labels:
+    app.kubernetes.io/instance: nodeprobe
+    app.kubernetes.io/name: nodeprobe
+    app.kubernetes.io/version: 0.1.0
