@@ -1,0 +1,1 @@
+//! `nodeprobe fleet` against the agents of a real cluster.

@@ -1,0 +1,34 @@
+//! What the cluster tests share. A test takes the [`Lab`], installs a [`Release`] and waits for
+//! reports. All that it changes is put back when the value that stands for the change is dropped.
+
+mod command;
+mod lab;
+mod release;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use command::{Daemon, Run};
+pub use lab::{Lab, N1, N2, Node, Undo};
+pub use release::{Agent, Release, failures, finding};
+
+/// Polls until `attempt` succeeds. Its last error explains a time-out.
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(last) => assert!(Instant::now() < deadline, "gave up waiting for {what}: {last}"),
+        }
+        thread::sleep(Duration::from_millis(300));
+    }
+}
+
+/// For [`wait_for`]: fails with what was `seen` unless the condition holds.
+pub fn ensure(holds: bool, seen: impl std::fmt::Debug) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(format!("{seen:?}")) }
+}
+
+const PATIENCE: Duration = Duration::from_secs(100);

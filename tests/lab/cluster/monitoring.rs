@@ -1,0 +1,1 @@
+//! A real Prometheus that finds and scrapes the agents.
