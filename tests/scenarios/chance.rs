@@ -1,0 +1,88 @@
+//! Chance is not a cause.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use nodeprobe::sim::{ANY_PORT, Action, DnsAnswer, TcpServer};
+use tokio::{io::copy_bidirectional, net::TcpStream, time::sleep};
+
+use crate::support::*;
+
+#[test]
+fn one_post_quantum_hello_is_lost() {
+    let lose_one = || {
+        let first = Switch::new(true);
+        middlebox(move |hello| match hello.is_post_quantum() && first.take() {
+            true => Action::Reset,
+            false => Action::Pass,
+        })
+    };
+    let path = lose_one();
+    let outcome = Pod::probing(path.address()).check();
+    assert!(!outcome.names_a_path_cause(), "{outcome}");
+    outcome.assert_mentions(&["intermittent_failure"]);
+}
+
+#[test]
+fn every_other_post_quantum_hello_is_reset() {
+    let seen = AtomicUsize::new(0);
+    let path = middlebox(move |hello| {
+        let is_plain = hello.is_post_quantum() && hello.segment_size > 536;
+        match is_plain && seen.fetch_add(1, Ordering::SeqCst).is_multiple_of(2) {
+            true => Action::Reset,
+            false => Action::Pass,
+        }
+    });
+    Pod::probing(path.address()).assert_diagnosis("failure intermittent_failure sts.example.test");
+}
+
+#[test]
+fn an_outage_that_starts_after_the_classical_hello_is_not_a_firewall_that_drops_split_hellos() {
+    let up = Switch::new(true);
+    let path = middlebox(move |hello| match !hello.split && up.take() {
+        true => Action::Pass,
+        false => Action::Drop,
+    });
+    let outcome = Pod::probing(path.address()).impatient().check();
+    assert_eq!(outcome.exit, Some(1), "{outcome}");
+    assert!(!outcome.names_a_path_cause(), "{outcome}");
+}
+
+#[test]
+fn random_resets_are_hardly_ever_blamed_on_a_firewall() {
+    let outcomes = each(0..40, |seed| {
+        let dice = Mutex::new(fastrand::Rng::with_seed(seed));
+        let path = middlebox(move |_| match dice.lock().unwrap().u8(..100) {
+            ..30 => Action::Reset,
+            _ => Action::Pass,
+        });
+        Pod::probing(path.address()).check()
+    });
+    assert!(outcomes.iter().filter(|outcome| outcome.exit == Some(1)).count() >= 10);
+    assert!(outcomes.iter().filter(|outcome| outcome.names_a_path_cause()).count() <= 1);
+}
+
+/// A third of the time-out is long enough to count as a stall.
+#[test]
+fn slow_is_not_failed() {
+    let delay = std::time::Duration::from_millis(1300);
+    let slow = TcpServer::start(ANY_PORT, move |mut client| async move {
+        sleep(delay).await;
+        copy_bidirectional(&mut client, &mut TcpStream::connect(origin()).await?).await.map(drop)
+    });
+    let slow = slow.unwrap();
+    Pod::probing(slow.address()).flags(&["--timeout", "4s"]).check().assert_healthy();
+}
+
+#[test]
+fn one_lost_dns_query_is_a_warning() {
+    let first = Switch::new(true);
+    let resolver = dns(10, move |question, answer| {
+        let lost = question.name == CLUSTER_NAME && !question.over_tcp && first.take();
+        if lost { DnsAnswer::Silence } else { answer }
+    });
+    let pod = Pod::in_cluster().nameserver(&resolver).named_target(HOST, origin().port());
+    pod.impatient().check().assert_findings(&["warning intermittent_failure"]);
+}

@@ -1,0 +1,25 @@
+//! The real binary against real faults, on loopback sockets.
+//!
+//! A scenario that calls `assert_diagnosis` also pins the text report in `snapshots/`. After a
+//! change of wording, run with `INSTA_UPDATE=always` and read the diff.
+
+#![cfg(all(feature = "sim", target_os = "linux"))]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod addresses;
+mod agent;
+mod catalogue;
+mod certificates;
+mod chance;
+mod demo;
+mod dns;
+mod hellos;
+mod hostile_peers;
+mod http;
+mod overrides;
+mod own_limits;
+mod own_port;
+mod proxies;
+mod support;
+mod tls;
+mod wait;

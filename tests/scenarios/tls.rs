@@ -1,0 +1,214 @@
+//! Telling apart the faults that make a handshake fail.
+
+use nodeprobe::sim::{
+    ANY_PORT, Action, Authority, Fault, HttpResponse, Middlebox, Tls, Validity, Website,
+};
+use rustls::NamedGroup;
+
+use crate::support::*;
+
+#[test]
+fn a_healthy_path() {
+    let pod = Pod::probing(origin());
+    let report = pod.check().assert_healthy().report();
+    assert_eq!((&report["kind"], &report["schemaVersion"]), (&"Report".into(), &1.into()));
+    pod.check_as_text().snapshot().assert_matches("scenarios", "healthy");
+    assert!(pod.dead_nameserver.questions().is_empty(), "a pinned target needs no DNS");
+}
+
+#[test]
+fn a_firewall_drops_split_hellos() {
+    let firewall = faulty(Fault::SplitHello(Action::Drop));
+    Pod::probing(firewall.address())
+        .impatient()
+        .assert_diagnosis("failure tls_split_hello_dropped sts.example.test")
+        .assert_mentions(&["127.0.0.1", "ssl_state:client_hello", "GODEBUG=tlsmlkem=0"]);
+}
+
+#[test]
+fn a_device_limits_the_size_of_a_hello() {
+    let device = faulty(Fault::LargeHello(Action::Drop));
+    Pod::probing(device.address())
+        .impatient()
+        .assert_diagnosis("failure tls_large_hello_dropped sts.example.test");
+}
+
+#[test]
+fn a_device_rejects_the_post_quantum_share() {
+    let device = faulty(Fault::PostQuantum(Action::Alert));
+    Pod::probing(device.address())
+        .assert_diagnosis("failure tls_post_quantum_rejected sts.example.test");
+}
+
+#[test]
+fn the_cause_does_not_depend_on_how_the_device_says_no() {
+    let ways = [Action::Drop, Action::Reset, Action::Close, Action::Alert];
+    let cases = ways.into_iter().flat_map(|way| {
+        [
+            (way, Fault::SplitHello(way), "tls_split_hello_dropped"),
+            (way, Fault::LargeHello(way), "tls_large_hello_dropped"),
+            (way, Fault::PostQuantum(way), "tls_post_quantum_rejected"),
+        ]
+    });
+    each(cases, |(way, fault, code)| {
+        let device = faulty(fault);
+        let pod = Pod::probing(device.address());
+        let pod = if way == Action::Drop { pod.impatient() } else { pod };
+        pod.check().assert_findings(&[&format!("failure {code} {HOST}")]);
+    });
+}
+
+#[test]
+fn a_black_hole_on_the_way_out() {
+    let link = faulty(Fault::NarrowOutbound(1348));
+    Pod::probing(link.address())
+        .impatient()
+        .assert_diagnosis("failure path_mtu_black_hole sts.example.test")
+        .assert_mentions(&["outbound"]);
+}
+
+#[test]
+fn a_black_hole_on_the_way_back_with_a_small_or_a_large_certificate() {
+    each([0, 120], |fillers| {
+        let names = (0..fillers).map(|number| format!("filler-name-{number}.example.test"));
+        let names: Vec<_> = [HOST.to_owned()].into_iter().chain(names).collect();
+        let site = website(Tls::new(CA.issue(&names, Validity::current()).unwrap()));
+        let link =
+            Middlebox::start(ANY_PORT, site.address(), |_| Action::LoseRepliesAbove(1348)).unwrap();
+        Pod::probing(link.address())
+            .impatient()
+            .check()
+            .assert_findings(&["failure path_mtu_black_hole sts.example.test"])
+            .assert_mentions(&["inbound"]);
+    });
+}
+
+#[test]
+fn a_name_is_missing_from_the_allow_list() {
+    let firewall = middlebox(|hello| match hello.server_name.as_deref() {
+        Some(OTHER_HOST) => Action::Pass,
+        _ => Action::Drop,
+    });
+    Pod::probing(firewall.address())
+        .target(OTHER_HOST, firewall.address())
+        .impatient()
+        .assert_diagnosis("failure tls_handshake_blocked sts.example.test")
+        .assert_mentions(&["NetworkPolicy"]);
+}
+
+#[test]
+fn every_hello_is_reset() {
+    let firewall = middlebox(|_| Action::Reset);
+    Pod::probing(firewall.address())
+        .check()
+        .assert_findings(&["failure tls_handshake_blocked sts.example.test"]);
+}
+
+#[test]
+fn a_server_closes_on_every_hello() {
+    let balancer = middlebox(|_| Action::Close);
+    Pod::probing(balancer.address())
+        .assert_diagnosis("failure tls_handshake_failed sts.example.test");
+}
+
+#[test]
+fn a_port_that_speaks_plain_http_is_not_a_firewall() {
+    let site = Website::start(ANY_PORT, None, |_| HttpResponse::new(200)).unwrap();
+    Pod::probing(site.address())
+        .check()
+        .assert_findings(&["failure tls_handshake_failed sts.example.test"]);
+}
+
+#[test]
+fn a_server_takes_only_post_quantum_hellos() {
+    let site = post_quantum_only();
+    Pod::probing(site.address())
+        .assert_diagnosis("warning tls_classical_rejected sts.example.test");
+}
+
+#[test]
+fn an_alert_from_a_post_quantum_server_shows_that_the_hello_crossed_the_path() {
+    let cases = [
+        (Fault::SplitHello(Action::Drop), "tls_split_hello_dropped"),
+        (Fault::NarrowOutbound(1348), "path_mtu_black_hole"),
+        (Fault::NarrowInbound(1348), "path_mtu_black_hole"),
+    ];
+    each(cases, |(fault, code)| {
+        let site = post_quantum_only();
+        let path = Middlebox::start(ANY_PORT, site.address(), move |hello| fault.judge(hello));
+        let path = path.unwrap();
+        let outcome = Pod::probing(path.address()).impatient().check();
+        let mut failures = outcome.findings();
+        failures.retain(|finding| finding != "warning tls_classical_rejected sts.example.test");
+        assert_eq!(failures, [format!("failure {code} {HOST}")], "{outcome}");
+    });
+}
+
+/// The firewall cannot read the name in a split hello, and sends it to its own block page.
+#[test]
+fn a_certificate_that_depends_on_the_hello_counts_against_the_hello() {
+    let inspector = Authority::root("Firewall CA").unwrap();
+    let block_page = website(Tls::new(inspector.issue(&[HOST], Validity::current()).unwrap()));
+    let firewall = faulty(Fault::SplitHello(Action::Divert(block_page.address())));
+    Pod::probing(firewall.address())
+        .check()
+        .assert_findings(&["failure tls_split_hello_dropped sts.example.test"]);
+}
+
+#[test]
+fn servers_that_negotiate_differently_have_passed() {
+    const TLS_1_2: &[&rustls::SupportedProtocolVersion] = &[&rustls::version::TLS12];
+    let modern = || Tls::new(identity());
+    let servers = [
+        Tls { groups: &[NamedGroup::X25519], ..modern() },
+        Tls { groups: &[NamedGroup::secp384r1], ..modern() },
+        Tls { versions: TLS_1_2, ..modern() },
+        Tls { client_root: Some(CA.certificate()), ..modern() },
+        Tls { client_root: Some(CA.certificate()), versions: TLS_1_2, ..modern() },
+    ];
+    each(servers, |tls| {
+        let site = website(tls);
+        Pod::probing(site.address()).check().assert_healthy();
+        Pod::new().url("https", HOST, site.address(), "/").check().assert_healthy();
+    });
+}
+
+#[test]
+fn an_artificial_hello_failing_alone_is_no_fault() {
+    let device = middlebox(|hello| match hello.split && !hello.is_post_quantum() {
+        true => Action::Reset,
+        false => Action::Pass,
+    });
+    Pod::probing(device.address()).flags(&["--all-hellos"]).check().assert_healthy();
+    assert!(device.hellos().iter().any(|hello| hello.split && !hello.is_post_quantum()));
+}
+
+#[test]
+fn independent_faults_are_each_named() {
+    let firewall = faulty(Fault::SplitHello(Action::Reset));
+    let expired = website(Tls::new(CA.issue(&[OTHER_HOST], Validity::days(-90, -1)).unwrap()));
+    Pod::probing(firewall.address())
+        .target(OTHER_HOST, expired.address())
+        .target(THIRD_HOST, origin())
+        .check()
+        .assert_findings(&[
+            "failure tls_split_hello_dropped sts.example.test",
+            "failure tls_certificate_expired vault.example.test",
+        ]);
+}
+
+#[test]
+fn a_firewall_does_not_hide_an_expired_certificate_behind_it() {
+    let expired = website(Tls::new(CA.issue(&[HOST], Validity::days(-90, -1)).unwrap()));
+    let fault = Fault::SplitHello(Action::Reset);
+    let firewall = Middlebox::start(ANY_PORT, expired.address(), move |hello| fault.judge(hello));
+    let firewall = firewall.unwrap();
+    Pod::probing(firewall.address()).check().assert_findings(&[
+        "failure tls_split_hello_dropped sts.example.test",
+        "failure tls_certificate_expired sts.example.test",
+    ]);
+}
+
+fn post_quantum_only() -> Website {
+    website(Tls { groups: &[NamedGroup::X25519MLKEM768], ..Tls::new(identity()) })
+}
