@@ -1,1 +1,19 @@
-//! The real binary in the network lab.
+//! The real binary against Suricata, nginx, dnsmasq, tinyproxy and the kernel's own MTU handling.
+//!
+//! Run it with `tests/lab/run network`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod addresses;
+mod agent;
+mod classic_faults;
+mod dns;
+mod lab;
+mod loss;
+mod mtu;
+#[path = "../../scenarios/support/outcome.rs"]
+mod outcome;
+#[path = "../../scenarios/support/process.rs"]
+mod process;
+mod proxy;
+mod tls;

@@ -1,0 +1,58 @@
+//! Routes, several addresses and both families.
+
+use crate::lab::*;
+
+#[test]
+fn any_mix_of_families_that_works_is_healthy() {
+    for scenario in ["two-addresses", "dual-stack", "aaaa-no-route"] {
+        Lab::up(scenario).assert_steady(HOST, &[]);
+    }
+}
+
+#[test]
+fn an_ipv6_only_pod_is_diagnosed_like_any_other() {
+    let command = ["check", HOST, "--dns-service-ip", "2001:db8:1::10", "--timeout=2s", "-ojson"];
+    let cases: [(_, &[_]); 4] = [
+        ("ipv6-only", &[]),
+        ("ipv6-only+firewall-drop", &[SPLIT_HELLO]),
+        ("ipv6-only+mtu-out", &[BLACK_HOLE]),
+        ("ipv6-only+mtu-in", &[BLACK_HOLE]),
+    ];
+    for (scenario, findings) in cases {
+        let lab = Lab::up(scenario);
+        lab.assert_repeatedly(findings, || lab.nodeprobe(&[], &command).finish());
+    }
+}
+
+#[test]
+fn one_address_or_one_family_is_dead() {
+    for (scenario, dead) in [("dead-address", "198.18.3.3"), ("dead-ipv6", "2001:db8:3::2")] {
+        Lab::up(scenario)
+            .assert_steady(HOST, &["failure some_addresses_failing sts.lab.test"])
+            .assert_mentions(&[dead]);
+    }
+}
+
+#[test]
+fn no_syn_is_answered() {
+    Lab::up("syn-dropped").assert_steady(HOST, &["failure tcp_timeout sts.lab.test"]);
+}
+
+#[test]
+fn nothing_listens() {
+    Lab::up("clean").assert_steady("sts.lab.test:444", &["failure tcp_refused sts.lab.test"]);
+}
+
+#[test]
+fn a_router_reports_the_address_unreachable() {
+    let lab = Lab::up("unreachable");
+    lab.assert_diagnosis("failure tcp_unreachable sts.lab.test");
+    lab.assert_steady(HOST, &["failure tcp_unreachable sts.lab.test"]);
+}
+
+#[test]
+fn the_pod_has_no_route_in_either_family() {
+    for scenario in ["no-route", "no-route+aaaa-no-route"] {
+        Lab::up(scenario).assert_steady(HOST, &["failure tcp_unreachable sts.lab.test"]);
+    }
+}
