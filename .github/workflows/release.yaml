@@ -1,0 +1,135 @@
+# On a tag vX.Y.Z, publishes the image, the chart and the binaries under this repository's owner.
+name: release
+
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  test:
+    uses: ./.github/workflows/test.yaml
+
+  names:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    outputs:
+      version: ${{ steps.names.outputs.version }}
+      registry: ${{ steps.names.outputs.registry }}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - id: names
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          grep -qxF "version = \"$version\"" Cargo.toml || { echo "Cargo.toml is not at $version"; exit 1; }
+          echo "version=$version" >>"$GITHUB_OUTPUT"
+          echo "registry=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
+
+  build:
+    needs: [test, names]
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    permissions:
+      contents: read
+      packages: write
+    env:
+      IMAGE: ${{ needs.names.outputs.registry }}/nodeprobe:${{ needs.names.outputs.version }}-${{ matrix.arch }}
+      ARCHIVE: nodeprobe-${{ needs.names.outputs.version }}-linux-${{ matrix.arch }}.tar.gz
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - name: Image
+        run: |
+          docker build --tag "$IMAGE" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker push "$IMAGE"
+      - name: Binary, which unlike the image's has `demo`
+        run: |
+          rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+          target=$(rustc --print host-tuple)
+          RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target "$target"
+          tar -czf "$ARCHIVE" LICENSE -C "target/$target/release" nodeprobe
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.arch }}
+          path: ${{ env.ARCHIVE }}
+
+  publish:
+    needs: [build, names]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      attestations: write
+      contents: write
+      id-token: write
+      packages: write
+    env:
+      VERSION: ${{ needs.names.outputs.version }}
+      REGISTRY: ${{ needs.names.outputs.registry }}
+      IMAGE: ${{ needs.names.outputs.registry }}/nodeprobe
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: actions/download-artifact@v5
+        with: {path: dist, merge-multiple: true}
+      - uses: azure/setup-helm@v4
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - name: One image for both architectures
+        id: image
+        run: |
+          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION"-{amd64,arm64}
+          digest=$(docker buildx imagetools inspect "$IMAGE:$VERSION" --format '{{json .Manifest}}' | jq -r .digest)
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+      - name: Chart, with that image as its default
+        run: |
+          sed -i "s|^  repository: \"\"|  repository: $IMAGE|" manifests/helm/nodeprobe/values.yaml
+          helm package manifests/helm/nodeprobe --destination dist
+          helm push "dist/nodeprobe-$VERSION.tgz" "oci://$REGISTRY/charts"
+      # A scanner finds nothing inside a static binary, so the lock file is the source.
+      - uses: anchore/sbom-action@v0
+        with:
+          file: Cargo.lock
+          output-file: dist/nodeprobe.spdx.json
+          upload-artifact: false
+          upload-release-assets: false
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+      - uses: actions/attest-sbom@v3
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          sbom-path: dist/nodeprobe.spdx.json
+          push-to-registry: true
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-path: dist/*
+      - uses: actions/attest-sbom@v3
+        with:
+          subject-path: dist/*.tar.gz
+          sbom-path: dist/nodeprobe.spdx.json
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
+        env:
+          GH_TOKEN: ${{ github.token }}
