@@ -37,7 +37,12 @@ def embedded:
   proxy: closed({http: text, https: text, noProxy: text}),
   networkPolicy: closed({enabled: flag, ingressFrom: list(object), extraEgress: list(object)}),
   podMonitor: closed({enabled: flag, labels: texts, interval: text("^([0-9]+(ms|s|m|h))*$")}),
-  prometheusRule: closed({enabled: flag, labels: texts, runbookURL: text}),
+  prometheusRule: closed({
+    enabled: flag,
+    labels: texts,
+    runbookURL: text,
+    postQuantumSeverity: {enum: ["info", "warning", "critical"]}
+  }),
   dashboards: closed({enabled: flag, labels: texts, annotations: texts, namespace: text}),
   resources: object,
   priorityClassName: text,

@@ -70,6 +70,8 @@ prometheusRule:
   labels: {}
   # Where you host docs/findings.md.
   runbookURL: ""
+  # Of the alert NodeprobePostQuantumFailing: info, warning or critical.
+  postQuantumSeverity: warning
 dashboards:
   # ConfigMaps for Grafana's dashboard sidecar.
   enabled: false

@@ -26,7 +26,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "nodeprobe.image" -}}
 {{- $image := .Values.image -}}
 {{- required "set image.repository to where you pushed the image built from the Dockerfile" $image.repository -}}
-{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
+{{- $tag := kindIs "string" $image.tag | ternary $image.tag (int64 $image.tag) | default .Chart.AppVersion -}}
+{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $tag }}{{ end -}}
 {{- end -}}
 
 {{/* The data of the ConfigMap, whose checksum rolls the pods. */}}

@@ -1,0 +1,83 @@
+//! Bad values stop at Helm, and good ones reach the agent as they were meant.
+
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::render::{Objects, examples, run, template};
+
+#[test]
+fn a_bad_config_is_refused_by_helm_as_by_the_agent() {
+    for (config, named) in [
+        (json!({"intervall": "30s"}), "intervall"),
+        (json!({"interval": "soon"}), "interval"),
+        (json!({"cloud": {"provider": "amazon"}}), "provider"),
+        (json!({"cloud": {"enable": ["aws-s3"]}}), "enable"),
+        (json!({"targets": "a.test"}), "targets"),
+        (json!({"targets": [{"name": "a"}]}), "endpoint"),
+        (json!({"targets": [{"endpoint": "a.test", "cafile": "/ca"}]}), "cafile"),
+        (json!({"dns": {"serviceIp": "none"}}), "serviceIp"),
+        (json!({"overrides": [{"code": "tls_broken", "level": "ignore"}]}), "code"),
+        (json!({"overrides": [{"code": "tcp_timeout", "level": "quiet"}]}), "level"),
+    ] {
+        assert!(validate(&config.to_string()).is_err(), "the agent accepts {config}");
+        refused(json!({"config": config}), named);
+    }
+}
+
+#[test]
+fn a_good_config_reaches_the_agent() {
+    let full = json!({
+        "interval": 90,
+        "timeout": "2s",
+        "cloud": {"provider": "aws", "region": "eu-west-1", "enable": ["aws-eks-auth"]},
+        "targets": ["a.test", {"name": "on", "endpoint": "https://b.test:8200/v1?a=b#c"}],
+        "resolve": ["a.test:443:192.0.2.1"],
+        "dns": {"serviceIP": ["192.0.2.10", "fd00::10"], "clusterDomain": "auto"},
+        "node": {"requiredLabels": ["example.com/team"], "grace": "1m30s"},
+        "overrides": [{"code": "tcp_timeout", "target": "on", "level": "warning"}],
+    });
+    let manual =
+        examples("docs/install.md").into_iter().filter(|example| example["images"].is_null());
+    for values in [json!({}), json!({"config": full})].into_iter().chain(manual) {
+        let objects = Objects::of_chart(values.clone());
+        let file = objects.all("ConfigMap")[0]["data"]["config.yaml"].as_str().unwrap();
+        let read: Value = serde_saphyr::from_str(file).unwrap();
+        assert_eq!(&read, values.get("config").unwrap_or(&json!({})));
+        validate(file).unwrap();
+    }
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    let pem = "-----BEGIN CERTIFICATE-----";
+    let conditions = json!({"enabled": true});
+    for (values, named) in [
+        (json!({"image": {"repository": ""}}), "set image.repository"),
+        (json!({"image": {"digest": "latest"}}), "digest"),
+        (json!({"nodeCondition": conditions}), "nodeCondition"),
+        (json!({"hostNetwork": "false"}), "hostNetwork"),
+        (json!({"port": 80}), "port"),
+        (json!({"podLabels": {"a": true}}), "podLabels"),
+        (json!({"extraCA": {"pem": "/etc/ca.pem"}}), "pem"),
+        (json!({"extraCA": {"pem": pem, "configMap": "a"}}), "only one of extraCA.pem"),
+        (json!({"extraCA": {"pem": pem}, "config": {"caFile": "/a"}}), "config.caFile"),
+        (json!({"serviceAccount": {"create": false}}), "set serviceAccount.name"),
+        (json!({"nodeConditions": conditions, "kubernetes": {"enabled": false}}), "needs the"),
+        (json!({"nodeConditions": conditions, "serviceAccount": {"name": "default"}}), "contains"),
+    ] {
+        refused(values, named);
+    }
+}
+
+fn refused(values: Value, named: &str) {
+    let Err(error) = template(&values) else { panic!("helm accepts {values}") };
+    assert!(error.contains(named), "no {named} in: {error}");
+}
+
+fn validate(config: &str) -> Result<String, String> {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, config).unwrap();
+    run(Command::new(env!("CARGO_BIN_EXE_nodeprobe")).env_clear().arg("validate").arg(file.path()))
+}
