@@ -5,6 +5,12 @@
 
 mod harness;
 
+mod api;
+mod clouds;
+mod conditions;
+mod dns;
 mod fleet;
+mod footprint;
 mod install;
 mod monitoring;
+mod rbac;

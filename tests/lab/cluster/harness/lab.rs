@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Run;
+use super::{Run, wait_for};
 
 /// The healthy node.
 pub const N1: Node = Node { name: "k-n1", short: "n1", pods: "198.18.129.0/24" };
@@ -97,6 +97,25 @@ impl Lab {
         rule("-I").text();
         let mut delete = rule("-D");
         Undo::new(move || delete.attempt())
+    }
+
+    /// The Node's condition, once it has this status.
+    pub fn condition(&self, node: Node, kind: &str, status: &str) -> Value {
+        wait_for(&format!("{kind}={status} on {}", node.name), || {
+            let node = self.kubectl(&format!("get node {} -o json", node.name)).json();
+            let conditions = &node["status"]["conditions"];
+            let mut all = conditions.as_array().unwrap().iter();
+            let found = all.find(|found| found["type"] == kind && found["status"] == status);
+            found.cloned().ok_or_else(|| conditions.to_string())
+        })
+    }
+
+    /// When dropped, removes nodeprobe's conditions with the command in the manual.
+    pub fn without_conditions(&self) -> Undo<'_> {
+        let manual = include_str!("../../../../docs/install.md");
+        let mut blocks = manual.split("```").filter_map(|block| block.strip_prefix("sh\n"));
+        let command = blocks.find(|block| block.contains("$patch")).unwrap();
+        Undo::new(move || self.run("bash -e").input(command).attempt())
     }
 
     /// Applies a merge patch to a Node object.

@@ -1,6 +1,7 @@
 //! What the cluster tests share. A test takes the [`Lab`], installs a [`Release`] and waits for
 //! reports. All that it changes is put back when the value that stands for the change is dropped.
 
+mod cloud;
 mod command;
 mod lab;
 mod release;
@@ -10,9 +11,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::{Value, json};
+
+pub use cloud::Cloud;
 pub use command::{Daemon, Run};
 pub use lab::{Lab, N1, N2, Node, Undo};
 pub use release::{Agent, Release, failures, finding};
+
+/// Chart values under which a fault is confirmed within seconds.
+pub fn short_rounds() -> Value {
+    json!({"config": {"interval": "2s", "timeout": "2s"}})
+}
 
 /// Polls until `attempt` succeeds. Its last error explains a time-out.
 pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {

@@ -126,11 +126,14 @@ impl Agent<'_> {
         self.pod["metadata"]["name"].as_str().unwrap()
     }
 
+    pub fn address(&self) -> &str {
+        self.pod["status"]["podIP"].as_str().unwrap()
+    }
+
     /// The body of one of its routes, such as `/metrics`.
     pub fn get(&self, route: &str) -> Result<String, String> {
-        let address = self.pod["status"]["podIP"].as_str().unwrap();
         let port = &self.pod["spec"]["containers"][0]["ports"][0]["containerPort"];
-        self.lab.get(&format!("http://{address}:{port}{route}"))
+        self.lab.get(&format!("http://{}:{port}{route}", self.address()))
     }
 
     /// The first report of a finished round that is `wanted`.
@@ -146,6 +149,13 @@ impl Agent<'_> {
     /// The first report that confirms this code.
     pub fn report_with(&self, code: &str) -> Report {
         self.report_where(code, |report| report.findings.iter().any(|found| found.code == code))
+    }
+
+    /// Whether its nameserver answered for the cluster's name in the last round.
+    pub fn resolves_cluster_names(&self) -> bool {
+        let parts = ["nodeprobe_dns_query_success{", "\"resolv_conf\"", "\"cluster\"", "} 1"];
+        let metrics = self.get("/metrics").unwrap();
+        metrics.lines().any(|line| parts.iter().all(|part| line.contains(part)))
     }
 
     /// The first report that knows its Node and has no failure, confirmed or not.

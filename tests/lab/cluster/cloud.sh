@@ -1,0 +1,66 @@
+#!/bin/bash
+# Stand-ins for a cloud, to run on the control plane. Each stays in the foreground.
+#
+#   cloud.sh server DIR NAME...     nginx on port 443 for these names; its CA is DIR/ca.crt
+#   cloud.sh firewall DIR LAB NAME  Suricata, from the network lab in LAB, on netfilter queue 0. It allows
+#                                   NAME, with a drop rule that does not wait for the whole hello
+set -euo pipefail
+
+certificate() { # name, openssl req arguments
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 90 \
+    -keyout "$1.key" -out "$1.crt" "${@:2}" 2>/dev/null
+}
+
+server() {
+  local names
+  names=$(printf ',DNS:%s' "$@")
+  certificate ca -subj "/CN=Lab CA"
+  certificate server -subj /CN=cloud -CA ca.crt -CAkey ca.key \
+    -addext basicConstraints=critical,CA:FALSE -addext "subjectAltName=${names#,}"
+  cat >nginx.conf <<'E'
+daemon off;
+master_process off;
+pid nginx.pid;
+events { worker_connections 1024; }
+http {
+  log_format brief '$remote_addr $host $request_uri';
+  access_log access.log brief;
+  server {
+    listen 443 ssl;
+    ssl_protocols TLSv1.2 TLSv1.3;
+    ssl_certificate server.crt;
+    ssl_certificate_key server.key;
+    return 200 '{}';
+  }
+}
+E
+  exec nginx -p "$PWD" -c nginx.conf -e "$PWD/nginx.log"
+}
+
+firewall() {
+  cat >lab.rules <<E
+pass tls any any -> any any (tls.sni; content:"$2"; startswith; endswith; flow:to_server,established; sid:1;)
+drop tls any any -> any 443 (msg:"name not allowed"; sid:2;)
+E
+  cat >suricata.yaml <<'E'
+%YAML 1.1
+---
+classification-file: /dev/null
+reference-config-file: /dev/null
+threshold-file: /dev/null
+stats: {enabled: no}
+unix-command: {enabled: no}
+logging: {default-log-level: notice, outputs: [{console: {enabled: yes}}]}
+app-layer: {protocols: {tls: {enabled: yes, detection-ports: {dp: 443}}}}
+stream: {inline: yes, checksum-validation: no}
+nfq: {mode: accept}
+runmode: workers
+E
+  LD_LIBRARY_PATH=$1/suricata/usr/lib/x86_64-linux-gnu exec "$1/suricata/usr/bin/suricata" \
+    -c suricata.yaml -S lab.rules -l . -q 0 --init-errors-fatal >suricata.log 2>&1
+}
+
+case ${1:-} in
+  server | firewall) cd "$2"; "$1" "${@:3}" ;;
+  *) sed -n '2,/^set /s/^# \?//p' "$0"; exit 2 ;;
+esac
