@@ -34,7 +34,9 @@ fn each_node_probes_its_own_cloud_and_only_one_meets_the_firewall() {
             }},
         }),
     );
-    let release = Release::install(&lab, cloud.values());
+    let mut values = cloud.values();
+    values["networkPolicy"] = json!({"enabled": true}); // The lab validates it, but enforces none.
+    let release = Release::install(&lab, values);
 
     let aws = release.agent(N1);
     let report = aws.report_with("tls_split_hello_dropped");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Lab, N1, N2, Node, Release, Run, ensure, short_rounds, wait_for};
+use crate::harness::{Lab, N1, N2, Node, Release, Run, ensure, overlay, short_rounds, wait_for};
 
 #[test]
 fn a_condition_appears_with_an_event_and_clears_with_the_fault() {
@@ -58,10 +58,17 @@ fn helm_holds_a_token_to_its_own_conditions() {
 fn kustomize_in_another_namespace_holds_a_token_to_its_own_conditions() {
     let lab = Lab::take();
     let _conditions = lab.without_conditions();
-    let overlay = json!({"components": ["manifests/components/node-conditions"]});
-    let release = Release::kustomize(&lab, "elsewhere", overlay);
+    let release = Release::kustomize(&lab, "elsewhere", json!({"components": [COMPONENT]}));
     assert_confined(&lab, &release);
     lab.condition(N1, "NodeprobeEndpointsHealthy", "Unknown");
+}
+
+#[test]
+fn an_overlay_that_renames_the_account_gets_no_right_to_write() {
+    let lab = Lab::take();
+    let dir = overlay("default", json!({"namePrefix": "my-", "components": [COMPONENT]}));
+    let answer = lab.kubectl("apply --dry-run=server -k").arg(dir.path()).attempt();
+    refused(answer, "ClusterRoleBinding \"my-nodeprobe-node-conditions\" is invalid");
 }
 
 #[test]
@@ -176,4 +183,5 @@ fn simplified(reason: &Value) -> String {
     reason.as_str().unwrap().replace('_', "").to_lowercase()
 }
 
+const COMPONENT: &str = "manifests/components/node-conditions";
 const DNS: &str = "NodeprobeDNSHealthy";

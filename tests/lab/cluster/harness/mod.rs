@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use cloud::Cloud;
 pub use command::{Daemon, Run};
 pub use lab::{Lab, N1, N2, Node, Undo};
-pub use release::{Agent, Release, failures, finding};
+pub use release::{Agent, Release, failures, finding, overlay};
 
 /// Chart values under which a fault is confirmed within seconds.
 pub fn short_rounds() -> Value {

@@ -35,16 +35,10 @@ impl<'a> Release<'a> {
         release
     }
 
-    /// Applies an overlay of the plain manifests, with these keys added to its kustomization.
-    /// `manifests` is the path of the base.
-    pub fn kustomize(lab: &'a Lab, namespace: &'static str, mut overlay: Value) -> Self {
+    /// Applies an [`overlay`].
+    pub fn kustomize(lab: &'a Lab, namespace: &'static str, keys: Value) -> Self {
         lab.namespace(namespace, "restricted");
-        overlay["namespace"] = json!(namespace);
-        overlay["resources"] = json!(["manifests"]);
-        overlay["images"] = json!([{"name": "nodeprobe", "newName": IMAGE, "newTag": TAG}]);
-        let dir = TempDir::new().unwrap();
-        Command::new("cp").args(["-r", "manifests"]).arg(dir.path()).text();
-        fs::write(dir.path().join("kustomization.yaml"), overlay.to_string()).unwrap();
+        let dir = overlay(namespace, keys);
 
         let mut uninstall = lab.kubectl("delete -f -");
         uninstall.input(lab.kubectl("kustomize").arg(dir.path()).text());
@@ -165,6 +159,17 @@ impl Agent<'_> {
             known && failures(report).is_empty() && report.unconfirmed.is_empty()
         })
     }
+}
+
+/// An overlay of the plain manifests, with these keys in its kustomization. The base is `manifests`.
+pub fn overlay(namespace: &str, mut overlay: Value) -> TempDir {
+    overlay["namespace"] = json!(namespace);
+    overlay["resources"] = json!(["manifests"]);
+    overlay["images"] = json!([{"name": "nodeprobe", "newName": IMAGE, "newTag": TAG}]);
+    let dir = TempDir::new().unwrap();
+    Command::new("cp").args(["-r", "manifests"]).arg(dir.path()).text();
+    fs::write(dir.path().join("kustomization.yaml"), overlay.to_string()).unwrap();
+    dir
 }
 
 /// The codes of a report's failures.
