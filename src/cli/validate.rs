@@ -1,8 +1,34 @@
-use super::Outcome;
+use std::{path::PathBuf, process::ExitCode};
 
+use super::{Outcome, print};
+use crate::{
+    config::{Config, file},
+    model::count,
+};
+
+/// Check a config file, without the network and without the files that it names
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(after_help = "Example:
+  nodeprobe validate nodeprobe.yaml")]
+pub struct Arguments {
+    /// The YAML file
+    file: PathBuf,
+}
 
-pub fn run(_arguments: &Arguments) -> Outcome {
-    Err("`validate` is not part of this build".into())
+pub fn run(arguments: &Arguments) -> Outcome {
+    let config = Config::from_file(&arguments.file)?;
+    let mut text = format!(
+        "{} is valid: {}, {}, cloud provider {}, interval {}, timeout {}\n",
+        file::name(&arguments.file),
+        count(config.targets.len(), "target", "targets"),
+        count(config.overrides.len(), "override", "overrides"),
+        config.cloud.provider,
+        humantime::format_duration(config.interval),
+        humantime::format_duration(config.timeout),
+    );
+    for note in config.idle_settings() {
+        text.push_str(&format!("note: {note}\n"));
+    }
+    print(&text)?;
+    Ok(ExitCode::SUCCESS)
 }

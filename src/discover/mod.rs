@@ -1,1 +1,97 @@
-//! What this pod was given. Nothing here judges.
+//! What this pod was given: resolv.conf, variables, trust roots, its Node and the DNS Service.
+
+mod hosts;
+mod resolv_conf;
+mod trust;
+mod variables;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use hosts::Hosts;
+pub use trust::Trusts;
+pub use variables::Variables;
+
+pub use crate::cluster::watch::View;
+use crate::{
+    config::{Config, file},
+    model::ResolvConf,
+};
+
+/// Everything outside the config that a plan depends on, at one moment.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub resolv_conf: ResolvConf,
+    pub hosts: Arc<Hosts>,
+    pub variables: Arc<Variables>,
+    pub trusts: Arc<Trusts>,
+    /// `None` when the API is not in use.
+    pub cluster: Option<View>,
+}
+
+/// The source of [`Surroundings`].
+pub struct Discovery {
+    resolv_conf_path: PathBuf,
+    last: Surroundings,
+}
+
+impl Discovery {
+    /// Reads files and the environment, and leaves the Kubernetes API alone.
+    pub fn local(config: &Config) -> Result<Self, Error> {
+        let variables = Variables::of_process();
+        let named = config.dns.resolv_conf.as_deref();
+        let path = named.unwrap_or(Path::new("/etc/resolv.conf"));
+        let resolv_conf = match resolv_conf::read(path, &variables) {
+            Ok(resolv_conf) => resolv_conf,
+            Err(error) if named.is_some() => return Err(Error::ResolvConf(error)),
+            // Without a readable file, the C library asks the local host.
+            Err(_) => resolv_conf::parse("", &variables),
+        };
+        let last = Surroundings {
+            resolv_conf,
+            hosts: Arc::default(),
+            trusts: Arc::new(Trusts::load(config, &variables)?),
+            variables: Arc::new(variables),
+            cluster: None,
+        };
+        Ok(Self { resolv_conf_path: path.to_owned(), last })
+    }
+
+    /// Like [`Self::local`], and starts to watch the API if this pod can. Needs a tokio runtime.
+    pub fn with_cluster(config: &Config) -> Result<Self, Error> {
+        Self::local(config)
+    }
+
+    /// Waits until the API's first answers are in or have failed, but not for long.
+    pub async fn settle(&mut self) {}
+
+    /// Waits for news that alters a plan. Cancel-safe; without the API it never returns.
+    pub async fn changed(&mut self) {
+        std::future::pending().await
+    }
+
+    /// The surroundings now. A file that cannot be read again counts as unchanged.
+    pub fn surroundings(&mut self) -> Surroundings {
+        // A pipe, as from the shell's `<(...)`, can be read only once.
+        if self.resolv_conf_path.is_file()
+            && let Ok(fresh) = resolv_conf::read(&self.resolv_conf_path, &self.last.variables)
+        {
+            self.last.resolv_conf = fresh;
+        }
+        if let Ok(fresh) = Hosts::read(Path::new("/etc/hosts")) {
+            self.last.hosts = Arc::new(fresh);
+        }
+        self.last.clone()
+    }
+}
+
+/// A file that was asked for by name is of no use.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("--resolv-conf: {0}")]
+    ResolvConf(file::Error),
+    #[error("{setting}: {problem}")]
+    Trust { setting: String, problem: trust::Problem },
+}

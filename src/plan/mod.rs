@@ -1,1 +1,100 @@
-//! Config and discovery to the list of things to check. Nothing here does I/O.
+//! A config and its surroundings to the list of things to check. Nothing here does I/O.
+
+mod cloud;
+mod node;
+mod proxy;
+mod target;
+
+pub use node::node_info;
+
+use crate::{
+    config::{Config, ServiceIp, distinct},
+    discover::Surroundings,
+    model::{DnsPlan, DnsPods, Network, NodeInfo, NodePlan, Plan, Server},
+};
+
+/// Who runs the plan. `check` leaves the cloud alone when it is pointed at something else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Check,
+    Agent,
+}
+
+/// What one round should check.
+pub fn plan(config: &Config, surroundings: &Surroundings, mode: Mode) -> Plan {
+    let cluster = surroundings.cluster.as_ref();
+    let object = cluster.and_then(|view| view.node.clone());
+    let pool_label = config.node.pool_label.as_deref();
+    let of_node = object.as_ref().map(|node| node_info(node, pool_label)).unwrap_or_default();
+
+    let cloud = cloud::choose(config, surroundings, &of_node, mode);
+    let mut targets = cloud.targets;
+    targets.extend(config.targets.iter().map(|own| target::configured(own, config, surroundings)));
+
+    let dns = dns(config, surroundings);
+    let name = config.node.name.clone().or(of_node.name);
+    let network = if config.node.host_network { Network::Host } else { Network::Pod };
+    let info = NodeInfo {
+        network: name.as_ref().map(|_| network),
+        name,
+        cloud: of_node.cloud.or(cloud.name),
+        region: of_node.region.or(cloud.region),
+        nameservers: dns.resolv_conf.nameservers.iter().copied().map(Server::spell).collect(),
+        search: dns.resolv_conf.search.clone(),
+        ..of_node
+    };
+    let node = NodePlan {
+        info,
+        object,
+        required_labels: distinct(&config.node.required_labels),
+        grace: config.node.grace,
+        cloud_unknown: cloud.unknown,
+        api_problems: cluster.and_then(|view| view.problems.clone()),
+    };
+
+    let overrides = config.overrides.clone();
+    let mut plan = Plan { timeout: config.timeout, targets, dns, node, overrides };
+    let in_hosts_file = plan.names_to_resolve().into_iter().filter_map(|name| {
+        let addresses = surroundings.hosts.addresses_of(name);
+        (!addresses.is_empty()).then(|| (name.trim_end_matches('.').to_owned(), addresses))
+    });
+    plan.dns.hosts = in_hosts_file.collect();
+    plan
+}
+
+fn dns(config: &Config, surroundings: &Surroundings) -> DnsPlan {
+    let dns = &config.dns;
+    let mut resolv_conf = surroundings.resolv_conf.clone();
+    if !dns.nameservers.is_empty() {
+        resolv_conf.nameservers = distinct(&dns.nameservers);
+    }
+
+    // The Service that the API knows says nothing about one at another address.
+    let discovered = surroundings.cluster.as_ref().filter(|view| match &dns.service_ip {
+        ServiceIp::Auto => true,
+        ServiceIp::None => false,
+        ServiceIp::Fixed(own) => own.iter().any(|address| view.service_ips.contains(address)),
+    });
+    let service_ips = match (&dns.service_ip, discovered) {
+        (ServiceIp::Auto, Some(view)) => view.service_ips.clone(),
+        (configured, _) => distinct(configured.addresses()),
+    };
+    let pods = match discovered.map(|view| &view.pods) {
+        Some(ready @ DnsPods::Ready(_)) => ready.clone(),
+        _ if dns.pods.is_empty() => DnsPods::Unknown,
+        _ => {
+            let mut pods = distinct(&dns.pods);
+            pods.sort_unstable();
+            DnsPods::Ready(pods)
+        }
+    };
+    DnsPlan {
+        resolv_conf,
+        service_ips,
+        pods,
+        configured_domain: dns.cluster_domain.clone(),
+        local_caches: dns.local_caches.clone(),
+        names: distinct(&dns.names),
+        ..DnsPlan::default()
+    }
+}

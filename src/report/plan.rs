@@ -1,1 +1,192 @@
-//! A plan as text: what would be probed, and why.
+//! A plan as a dry run shows it: what would be probed, and why. It shows no query or password.
+
+use std::net::SocketAddr;
+
+use serde_json::{Value, json};
+
+use super::style::{BOLD, paragraph};
+use crate::model::{
+    ApiProblem, DnsPods, Level, Override, Plan, Server, Target, Via, count, list, printable, span,
+};
+
+/// The plan for a terminal.
+pub fn text(plan: &Plan) -> String {
+    let mut text = String::new();
+    for target in &plan.targets {
+        section(&mut text, &format!("Target {}", target.name), &target_rows(target));
+    }
+    section(&mut text, "DNS", &dns_rows(plan));
+    section(&mut text, "Node", &node_rows(plan));
+    let overrides: Vec<_> = plan.overrides.iter().map(override_row).collect();
+    section(&mut text, "Overrides", &overrides);
+    let verdict = match plan.is_empty() {
+        true => "there is nothing to check. Name a target, or a cloud with --cloud".to_owned(),
+        false => format!(
+            "{}, with a time-out of {}. Nothing was probed",
+            count(plan.targets.len(), "target", "targets"),
+            span(plan.timeout)
+        ),
+    };
+    text + &format!("Dry run: {verdict}.\n")
+}
+
+/// The plan for a program.
+pub fn json(plan: &Plan) -> Value {
+    let dns = &plan.dns;
+    let overrides = plan.overrides.iter().map(
+        |rule| json!({"code": rule.code.name(), "target": rule.target, "level": level_name(rule)}),
+    );
+    json!({
+        "kind": "Plan",
+        "schemaVersion": 1,
+        "timeoutSeconds": plan.timeout.as_secs_f64(),
+        "node": plan.node.info,
+        "requiredLabels": plan.node.required_labels,
+        "cloudUnknown": plan.node.cloud_unknown,
+        "apiProblems": plan.node.api_problems.iter().flatten().map(api_problem).collect::<Vec<_>>(),
+        "targets": plan.targets.iter().map(target_json).collect::<Vec<_>>(),
+        "dns": {
+            "nameservers": spell(&dns.resolv_conf.nameservers),
+            "search": dns.resolv_conf.search,
+            "ndots": dns.resolv_conf.ndots,
+            "tcpOnly": dns.resolv_conf.tcp_only,
+            "serviceIPs": spell(&dns.service_ips),
+            "pods": (dns.pods != DnsPods::Unknown).then(|| spell(dns.pods.addresses())),
+            "clusterDomain": dns.pod_cluster_domain(),
+            "names": plan.names_to_resolve(),
+            "hosts": dns.hosts,
+        },
+        "overrides": overrides.collect::<Vec<_>>(),
+    })
+}
+
+fn target_json(target: &Target) -> Value {
+    let proxy = match &target.via {
+        Via::Direct => Value::Null,
+        Via::Proxy(proxy) => json!({
+            "address": proxy.to_string(),
+            "source": proxy.source,
+            "credentials": proxy.authorization.is_some(),
+        }),
+        Via::UnsupportedProxy { scheme } => json!({"unsupported": scheme}),
+    };
+    json!({
+        "name": target.name,
+        "host": target.host.to_string(),
+        "port": target.port,
+        "tls": target.tls,
+        "path": target.request.as_ref().map(|request| request.path()),
+        "expectedStatus": target.request.as_ref().and_then(|request| request.expected_status),
+        "addresses": target.fixed_addresses(),
+        "proxy": proxy,
+        "trust": target.tls.then_some(&target.trust.description),
+        "warnOnly": target.warn_only,
+        "reason": target.reason,
+    })
+}
+
+/// A label and its value. A row without a value is left out.
+type Row = (&'static str, Option<String>);
+
+fn section(text: &mut String, title: &str, rows: &[Row]) {
+    let line = |(label, value): &Row| Some(paragraph(&format!("  {label:<13}"), value.as_ref()?));
+    let lines: String = rows.iter().filter_map(line).collect();
+    if !lines.is_empty() {
+        text.push_str(&format!("{BOLD}{}{BOLD:#}\n{lines}\n", printable(title)));
+    }
+}
+
+fn target_rows(target: &Target) -> Vec<Row> {
+    let request = target.request.as_ref().map(|request| {
+        let query = if request.path() == request.path_and_query { "" } else { "?…" };
+        let status = request.expected_status.map_or("any".to_owned(), |it| it.to_string());
+        format!("GET {}{query}, expecting {status} as the status", request.path())
+    });
+    let proxy = match &target.via {
+        Via::Direct => None,
+        Via::Proxy(proxy) => {
+            let credentials = if proxy.authorization.is_some() { ", with credentials" } else { "" };
+            Some(format!("{proxy}, from {}{credentials}", proxy.source))
+        }
+        Via::UnsupportedProxy { scheme } => {
+            Some(format!("{scheme}://, which is not supported: the target would be skipped"))
+        }
+    };
+    let protocol = if target.tls { "classical and post-quantum TLS" } else { "plain HTTP" };
+    vec![
+        ("endpoint", Some(format!("{}, {protocol}", target.authority()))),
+        ("request", request),
+        ("proxy", proxy),
+        ("addresses", listed(&target.fixed_addresses())),
+        ("trust", target.tls.then(|| target.trust.description.clone())),
+        ("level", target.warn_only.then(|| "its findings are warnings".to_owned())),
+        ("why", Some(target.reason.clone())),
+    ]
+}
+
+fn dns_rows(plan: &Plan) -> Vec<Row> {
+    let dns = &plan.dns;
+    let conf = &dns.resolv_conf;
+    let cluster = dns.pod_cluster_domain().map(|domain| format!("kubernetes.default.svc.{domain}"));
+    let others = plan.names_to_resolve().into_iter().map(str::to_owned);
+    let names: Vec<_> = cluster.into_iter().chain(others).collect();
+    let hosts: Vec<_> = dns.hosts.keys().collect();
+    if names.is_empty() && dns.service_ips.is_empty() && dns.pods.addresses().is_empty() {
+        return vec![
+            ("names", Some("none need a query".to_owned())),
+            ("hosts file", listed(&hosts)),
+        ];
+    }
+    let pods = match &dns.pods {
+        DnsPods::Ready(pods) if pods.is_empty() => Some("none is ready".to_owned()),
+        pods => listed(&spell(pods.addresses())),
+    };
+    vec![
+        ("nameservers", listed(&spell(&conf.nameservers))),
+        ("search", listed(&conf.search).map(|search| format!("{search} (ndots {})", conf.ndots))),
+        ("Service IP", listed(&spell(&dns.service_ips)).or_else(|| Some("not known".to_owned()))),
+        ("pods", pods),
+        ("names", listed(&names)),
+        ("hosts file", listed(&hosts)),
+    ]
+}
+
+fn node_rows(plan: &Plan) -> Vec<Row> {
+    let node = &plan.node;
+    let info = node.info.clone();
+    let mut rows = vec![
+        ("name", info.name),
+        ("cloud", info.cloud),
+        ("region", info.region),
+        ("provisioner", info.provisioner),
+        ("pool", info.pool),
+        ("needs labels", listed(&node.required_labels)),
+        ("cloud hosts", node.cloud_unknown.clone()),
+    ];
+    rows.extend(node.api_problems.iter().flatten().map(|it| ("API", Some(api_problem(it)))));
+    rows
+}
+
+fn override_row(rule: &Override) -> Row {
+    let target = rule.target.as_deref().unwrap_or("every target");
+    (level_name(rule), Some(format!("{} on {target}", rule.code)))
+}
+
+fn level_name(rule: &Override) -> &'static str {
+    rule.level.map_or("ignore", Level::name)
+}
+
+fn api_problem(problem: &ApiProblem) -> String {
+    match problem {
+        ApiProblem::Forbidden { verb, resource, .. } => format!("may not {verb} {resource}"),
+        ApiProblem::Unreachable { server, cause } => format!("{server}: {cause}"),
+    }
+}
+
+fn spell(servers: &[SocketAddr]) -> Vec<String> {
+    servers.iter().copied().map(Server::spell).collect()
+}
+
+fn listed<T: std::fmt::Display>(items: &[T]) -> Option<String> {
+    (!items.is_empty()).then(|| list(items))
+}

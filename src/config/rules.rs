@@ -1,0 +1,94 @@
+//! The rules that hold between keys.
+
+use super::{CloudConfig, Config, Invalid, Preset, Provider, TargetConfig, error::quote};
+
+impl Config {
+    /// Settings that do nothing unless a flag gives them something to act on.
+    pub fn idle_settings(&self) -> Vec<String> {
+        let is_known = |name: &str| {
+            Preset::WORDS.contains(&name)
+                || self.targets.iter().any(|target| target.name == name)
+                || self.dns.names.iter().any(|known| known.trim_end_matches('.') == name)
+        };
+        let overrides = self.overrides.iter().enumerate().filter_map(|(index, rule)| {
+            let name = quote(rule.target.as_deref().filter(|name| !is_known(name))?);
+            Some(format!("overrides[{index}].target: this file has no target named {name}"))
+        });
+        let endpoints = (self.cloud.endpoints.keys())
+            .filter(|preset| !preset.is_default() && !self.cloud.enable.contains(preset))
+            .map(|preset| format!("cloud.endpoints.{preset}: `cloud.enable` lacks this preset"));
+        overrides.chain(endpoints).collect()
+    }
+}
+
+/// A broken rule, and the key to blame.
+pub(super) struct Conflict {
+    pub key: String,
+    pub problem: Invalid,
+}
+
+pub(super) fn check(config: &Config) -> Result<(), Conflict> {
+    check_targets(&config.targets)?;
+    check_cloud(&config.cloud)?;
+    for (index, rule) in config.overrides.iter().enumerate() {
+        let contradicts = config.overrides[..index].iter().position(|earlier| {
+            earlier.code == rule.code
+                && earlier.target == rule.target
+                && earlier.level != rule.level
+        });
+        if let Some(earlier) = contradicts {
+            let problem =
+                format!("overrides[{earlier}] gives this finding another level; keep one");
+            return conflict(format!("overrides[{index}]"), problem);
+        }
+    }
+    Ok(())
+}
+
+fn check_targets(targets: &[TargetConfig]) -> Result<(), Conflict> {
+    for (index, target) in targets.iter().enumerate() {
+        if targets[..index].iter().any(|earlier| earlier.name == target.name) {
+            let problem = format!(
+                "duplicate target name {}; expected unique names, so drop one target or give it \
+                 its own `name` in the config file",
+                quote(&target.name)
+            );
+            return conflict(format!("targets[{index}].name"), problem);
+        }
+        if target.expected_status.is_some() && target.endpoint.scheme.is_none() {
+            let problem = format!(
+                "only a URL is sent a request; expected an `endpoint` such as https://{}/",
+                target.endpoint
+            );
+            return conflict(format!("targets[{index}].expectedStatus"), problem);
+        }
+    }
+    Ok(())
+}
+
+fn check_cloud(cloud: &CloudConfig) -> Result<(), Conflict> {
+    let provider = cloud.provider;
+    for (index, preset) in cloud.enable.iter().enumerate() {
+        let key = format!("cloud.enable[{index}]");
+        if cloud.disable.contains(preset) {
+            return conflict(key, format!("`{preset}` is both enabled and disabled; keep one"));
+        }
+        if provider != Provider::Auto && provider.cloud() != Some(preset.cloud()) {
+            let expected = preset.cloud();
+            let problem =
+                format!("`{preset}` needs the provider {expected} or auto, not {provider}");
+            return conflict(key, problem);
+        }
+    }
+    match (cloud.partition, provider.cloud()) {
+        (Some(partition), Some(set)) if partition.cloud() != set => conflict(
+            "cloud.partition".to_owned(),
+            format!("`{partition}` is a partition of {}, not of {set}", partition.cloud()),
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn conflict(key: String, problem: String) -> Result<(), Conflict> {
+    Err(Conflict { key, problem: Invalid::new(problem) })
+}

@@ -1,0 +1,243 @@
+//! The JSON Schema of the config file. Only tests build it, to keep the committed one current.
+//!
+//! It may refuse an unusual spelling that the reader takes, but should take nothing that the
+//! reader refuses: its job is to stop a bad config before it reaches a node.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::model::Code;
+
+/// A fixed set of keys: the name, description and schema of each.
+pub(super) fn object<'a>(keys: impl Iterator<Item = (&'a str, &'a str, Json)>) -> Json {
+    let properties = keys.map(|(name, description, schema)| {
+        let mut schema = or_null(schema);
+        schema["description"] = description.trim().into();
+        (name.to_owned(), schema)
+    });
+    let properties: Map<_, _> = properties.collect();
+    json!({"type": "object", "additionalProperties": false, "properties": properties})
+}
+
+pub(super) fn requiring(mut object: Json, keys: &[&str]) -> Json {
+    for key in keys {
+        let property = &mut object["properties"][key];
+        property["type"] = "string".into();
+        if let Some(words) = property.get_mut("enum").and_then(Json::as_array_mut) {
+            words.retain(|word| !word.is_null());
+        }
+    }
+    object["required"] = keys.into();
+    object
+}
+
+pub(super) fn map(key: Json, value: Json) -> Json {
+    json!({"type": "object", "propertyNames": key, "additionalProperties": or_null(value)})
+}
+
+pub(super) fn any_of<const N: usize>(schemas: [Json; N]) -> Json {
+    json!({"anyOf": schemas.as_slice()})
+}
+
+/// One schema for both forms, since `anyOf` would bury a mistake among the other form's.
+pub(super) fn target(endpoint: Json, keys: Json) -> Json {
+    let mut target = requiring(keys, &["endpoint"]);
+    target["type"] = json!(["string", "object"]);
+    target["pattern"] = endpoint["pattern"].clone();
+    let url = json!({"pattern": format!("^{HTTP}")});
+    target["dependencies"] = json!({"expectedStatus": {"properties": {"endpoint": url}}});
+    target
+}
+
+pub(super) fn words(words: &[&str]) -> Json {
+    json!({"type": "string", "enum": words})
+}
+
+pub(super) fn codes() -> Json {
+    words(&Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>())
+}
+
+pub(super) fn status() -> Json {
+    json!({"type": "integer", "minimum": 200, "maximum": 599})
+}
+
+/// One unit up to the limit, or descending units whose sum must stay below it.
+pub(super) fn duration(limits: RangeInclusive<Duration>) -> Json {
+    let [least, most] = [limits.start(), limits.end()].map(|limit| limit.as_millis() as u64);
+    let units = [("h", 3_600_000), ("m", 60_000), ("s?", 1_000), ("ms", 1)];
+    let mut forms = Vec::new();
+    for (unit, size) in units.into_iter().filter(|(_, size)| *size <= most) {
+        forms.push(format!("({}){unit}", integers(least.div_ceil(size), most / size)));
+        let below_limit = integers(least.div_ceil(size), most / size - 1);
+        match unit {
+            "h" => forms.push(format!("({below_limit})h([0-5]?[0-9]m)?([0-5]?[0-9]s)?")),
+            "m" => forms.push(format!("({below_limit})m[0-5]?[0-9]s")),
+            "s?" => forms.push(format!("({below_limit})(\\.[0-9]{{1,3}}s?|s[0-9]{{1,3}}ms)")),
+            _ => {}
+        }
+    }
+    if (1..1_000).contains(&least) {
+        forms.push(format!("0\\.[{}-9][0-9]{{0,2}}s?", least.div_ceil(100)));
+    }
+    let mut schema = pattern(&forms.join("|"));
+    schema["type"] = json!(["string", "number"]);
+    schema["minimum"] = limits.start().as_secs_f64().into();
+    schema["maximum"] = limits.end().as_secs().into();
+    schema
+}
+
+pub(super) fn address() -> Json {
+    pattern(&ip())
+}
+
+pub(super) fn server() -> Json {
+    pattern(&with_port(&ipv4()))
+}
+
+pub(super) fn service_ip() -> Json {
+    pattern(&format!("auto|none|{}", with_port(&ipv4())))
+}
+
+pub(super) fn name() -> Json {
+    let mut schema = pattern(NAME);
+    schema["maxLength"] = 253.into();
+    schema
+}
+
+pub(super) fn domain() -> Json {
+    name()
+}
+
+pub(super) fn endpoint() -> Json {
+    pattern(&format!("{}|{HTTP}{}([/?][!-~]*)?", with_port(&host()), authority()))
+}
+
+pub(super) fn api_server() -> Json {
+    pattern(&format!("{}|https://{0}/?", authority()))
+}
+
+pub(super) fn proxy() -> Json {
+    pattern(&format!("none|((https?|socks5h?)://)?([^/?#\\s]*@)?{}/?", authority()))
+}
+
+pub(super) fn pin() -> Json {
+    pattern(&format!("(\\*|{NAME}):({}):({})(,({1}))*", port(), ip()))
+}
+
+pub(super) fn region() -> Json {
+    pattern(LABEL)
+}
+
+pub(super) fn service_name() -> Json {
+    pattern(&format!("{LABEL}/{LABEL}"))
+}
+
+pub(super) fn label_key() -> Json {
+    pattern(&format!("({LABEL}(\\.{LABEL})*/)?[A-Za-z0-9]([A-Za-z0-9_.-]{{0,61}}[A-Za-z0-9])?"))
+}
+
+pub(super) fn path() -> Json {
+    pattern("\\S.*")
+}
+
+pub(super) fn target_name() -> Json {
+    pattern("[!-~][ -~]{0,259}")
+}
+
+fn pattern(pattern: &str) -> Json {
+    json!({"type": "string", "pattern": format!("^({pattern})$")})
+}
+
+/// A key without a value keeps its default.
+fn or_null(mut schema: Json) -> Json {
+    if let Some(words) = schema.get_mut("enum").and_then(Json::as_array_mut) {
+        words.push(Json::Null);
+    }
+    match schema.get_mut("type") {
+        Some(Json::Array(types)) => types.push("null".into()),
+        Some(only) => *only = json!([only, "null"]),
+        None => schema["anyOf"].as_array_mut().unwrap().push(json!({"type": "null"})),
+    }
+    schema
+}
+
+/// `host` with an optional port, or an IPv6 address, which needs brackets before a port.
+fn with_port(host: &str) -> String {
+    format!("({host}|\\[({})\\])(:({}))?|{0}", ipv6(), port())
+}
+
+fn authority() -> String {
+    format!("({}|\\[({})\\])(:({}))?", host(), ipv6(), port())
+}
+
+fn host() -> String {
+    format!("{NAME}|{}", ipv4())
+}
+
+fn ip() -> String {
+    format!("{}|{}|\\[({1})\\]", ipv4(), ipv6())
+}
+
+fn ipv4() -> String {
+    format!("(({})\\.){{3}}({0})", integers(0, 255))
+}
+
+/// Eight groups, or at most seven around one `::`.
+fn ipv6() -> String {
+    let groups = |least: usize, most: usize| format!("{HEX}(:{HEX}){{{least},{most}}}");
+    let shortened = (0..=7).map(|before: usize| {
+        let left = before.checked_sub(1).map(|more| groups(more, more)).unwrap_or_default();
+        let right = 6usize.checked_sub(before).map(|more| format!("({})?", groups(0, more)));
+        format!("{left}::{}", right.unwrap_or_default())
+    });
+    shortened.chain([groups(7, 7)]).collect::<Vec<_>>().join("|")
+}
+
+fn port() -> String {
+    integers(1, 65_535)
+}
+
+/// A pattern for the whole numbers from `least` to `most`.
+fn integers(least: u64, most: u64) -> String {
+    let mut forms = Vec::new();
+    let mut next = least;
+    while next <= most {
+        let fits = |size: u64| next > 0 && next.is_multiple_of(size) && next + size - 1 <= most;
+        let free_digits = (1..).take_while(|digits| fits(10u64.pow(*digits))).count();
+        let size = 10u64.pow(free_digits as u32);
+        let (prefix, first) = (next / size / 10, next / size % 10);
+        let last = (first + (most - next + 1) / size - 1).min(9);
+        let prefix = if prefix == 0 { String::new() } else { prefix.to_string() };
+        let free = if free_digits == 0 { String::new() } else { format!("[0-9]{{{free_digits}}}") };
+        forms.push(format!("{prefix}[{first}-{last}]{free}"));
+        next += (last - first + 1) * size;
+    }
+    forms.join("|")
+}
+
+const HEX: &str = "[0-9A-Fa-f]{1,4}";
+const HTTP: &str = "https?://";
+const LABEL: &str = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
+/// The last label starts with a letter, or a mistyped address would pass for a name.
+const NAME: &str = "([A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?\\.)*\
+                    [A-Za-z]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?\\.?";
+
+#[cfg(test)]
+mod tests {
+    use crate::config::{format::Format, keys::CONFIG};
+
+    #[test]
+    fn the_committed_schema_is_current() {
+        let mut schema = CONFIG.schema();
+        schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+        schema["title"] = "nodeprobe config".into();
+        let text = format!("{schema:#}\n");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/config.schema.json");
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == text;
+        assert!(is_current, "run `UPDATE_SCHEMA=1 cargo test --lib schema`");
+    }
+}

@@ -1,0 +1,93 @@
+//! resolv.conf as glibc reads it: whatever it does not understand is skipped.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr, SocketAddrV6},
+    path::Path,
+};
+
+use super::Variables;
+use crate::{
+    config::{distinct, file, parse_name},
+    model::ResolvConf,
+};
+
+pub fn read(path: &Path, variables: &Variables) -> Result<ResolvConf, file::Error> {
+    Ok(parse(&file::decode(&file::read(path, MAX_FILE_BYTES)?), variables))
+}
+
+pub fn parse(text: &str, variables: &Variables) -> ResolvConf {
+    let mut conf = ResolvConf::default();
+    // A keyword counts only in the first column, which also disposes of comments.
+    for (keyword, rest) in text.lines().filter_map(|line| line.split_once([' ', '\t'])) {
+        let mut words = words(rest).peekable();
+        match keyword {
+            _ if words.peek().is_none() => {}
+            "nameserver" => conf.nameservers.extend(words.next().and_then(nameserver)),
+            "domain" => conf.search = search_list(words.take(1)),
+            "search" => conf.search = search_list(words),
+            "options" => apply_options(&mut conf, words),
+            _ => {}
+        }
+    }
+    if let Some(domains) = variables.get("LOCALDOMAIN") {
+        conf.search = search_list(words(domains));
+    }
+    apply_options(&mut conf, words(variables.get("RES_OPTIONS").unwrap_or_default()));
+
+    conf.nameservers.truncate(MAX_NAMESERVERS);
+    conf.nameservers = distinct(&conf.nameservers);
+    if conf.nameservers.is_empty() {
+        conf.nameservers.push((Ipv4Addr::LOCALHOST, PORT).into());
+    }
+    conf
+}
+
+/// The words before a trailing comment. glibc would search for names under the comment's words.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_ascii_whitespace().take_while(|word| !word.starts_with(['#', ';']))
+}
+
+fn nameserver(word: &str) -> Option<SocketAddr> {
+    if !word.contains(':') {
+        // Like `inet_aton`, this takes short and octal forms.
+        let is_plain = !word.ends_with('.') && !word.contains('%') && word.is_ascii();
+        return match url::Host::parse(word) {
+            Ok(url::Host::Ipv4(address)) if is_plain => Some((address, PORT).into()),
+            _ => None,
+        };
+    }
+    let (address, zone) = word.split_once('%').unwrap_or((word, "0"));
+    let address = address.parse().ok()?;
+    let scope = zone.parse().ok().or_else(|| interface_index(zone)).unwrap_or(0);
+    Some(SocketAddrV6::new(address, PORT, 0, scope).into())
+}
+
+fn interface_index(name: &str) -> Option<u32> {
+    if name.contains('/') {
+        return None;
+    }
+    std::fs::read_to_string(format!("/sys/class/net/{name}/ifindex")).ok()?.trim().parse().ok()
+}
+
+fn search_list<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let domains = words.filter_map(|word| parse_name(word.trim_matches('.')).ok());
+    distinct(&domains.take(MAX_SEARCH_DOMAINS).collect::<Vec<_>>())
+}
+
+fn apply_options<'a>(conf: &mut ResolvConf, options: impl Iterator<Item = &'a str>) {
+    for option in options {
+        if let Some(value) = option.strip_prefix("ndots:") {
+            // As `atoi`: the leading digits, or zero.
+            let digits = value.bytes().take_while(u8::is_ascii_digit);
+            conf.ndots = digits.fold(0, |sum, digit| (sum * 10 + (digit - b'0')).min(MAX_NDOTS));
+        }
+        conf.tcp_only |= option == "use-vc";
+    }
+}
+
+const PORT: u16 = 53;
+const MAX_NAMESERVERS: usize = 3;
+const MAX_NDOTS: u8 = 15;
+/// glibc has no limit; this is Kubernetes's.
+const MAX_SEARCH_DOMAINS: usize = 32;
+const MAX_FILE_BYTES: u64 = 256 * 1024;

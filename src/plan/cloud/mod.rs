@@ -1,0 +1,248 @@
+//! Which cloud this is, and the targets of its presets. No metadata service is ever asked.
+
+mod aws;
+mod azure;
+mod gcp;
+
+use super::{Mode, target};
+use crate::{
+    config::{
+        Cloud, CloudConfig, Config, Endpoint, Preset, Provider, ProxyChoice, Scheme, TargetConfig,
+        distinct, parse_region,
+    },
+    discover::{Surroundings, Variables},
+    model::{NodeInfo, Target, Via},
+};
+
+/// The cloud's part of a plan.
+#[derive(Default)]
+pub(super) struct Choice {
+    pub name: Option<String>,
+    pub region: Option<String>,
+    pub targets: Vec<Target>,
+    /// Why some or all presets are missing, and what to set.
+    pub unknown: Option<String>,
+}
+
+pub(super) fn choose(
+    config: &Config,
+    surroundings: &Surroundings,
+    node: &NodeInfo,
+    mode: Mode,
+) -> Choice {
+    let settings = &config.cloud;
+    let is_the_job = is_asked_for(settings) || config.targets.is_empty();
+    if settings.provider == Provider::None || (mode == Mode::Check && !is_the_job) {
+        return Choice::default();
+    }
+    let variables = &*surroundings.variables;
+    let cluster = surroundings.cluster.as_ref();
+    let in_cluster = cluster.is_some() || variables.get("KUBERNETES_SERVICE_HOST").is_some();
+    let may_warn = (is_the_job || in_cluster) && !cluster.is_some_and(|view| view.node_pending);
+
+    let clues = Clues { settings, variables, node };
+    let Some((cloud, evidence)) = clues.cloud() else {
+        let of_node = match (&node.name, cluster) {
+            (Some(_), _) => "The Node's providerID and labels name none of AWS, Azure and Google",
+            (None, Some(_)) => "The Node could not be read",
+            (None, None) => "The Node is not read without the Kubernetes API",
+        };
+        let unknown = format!(
+            "{of_node}, and no SDK variable names a cloud. Set `cloud.provider` (--cloud) to aws, \
+             azure, gcp or none."
+        );
+        return Choice { unknown: may_warn.then_some(unknown), ..Choice::default() };
+    };
+
+    let mut targets = Vec::new();
+    let mut gaps = Vec::new();
+    for preset in wanted(cloud, config) {
+        match clues.site(preset) {
+            Ok(site) => targets.push(to_target(preset, site, &evidence, config, surroundings)),
+            Err(gap) => gaps.push(gap),
+        }
+    }
+    Choice {
+        name: Some(cloud.to_string()),
+        region: clues.region(cloud).map(|(region, _)| region.to_owned()),
+        targets,
+        unknown: (may_warn && !gaps.is_empty()).then(|| distinct(&gaps).join(" ")),
+    }
+}
+
+/// All that can tell a cloud and its hosts.
+struct Clues<'a> {
+    settings: &'a CloudConfig,
+    variables: &'a Variables,
+    node: &'a NodeInfo,
+}
+
+/// Where a preset is, and how that is known.
+struct Site {
+    endpoint: Endpoint,
+    origin: String,
+}
+
+impl Site {
+    /// At a host that was put together from a table.
+    fn at(host: &str, origin: impl Into<String>) -> Result<Self, String> {
+        let endpoint = host.parse().map_err(|_| format!("`{host}` is not a host name."))?;
+        Ok(Self { endpoint, origin: origin.into() })
+    }
+
+    /// From an SDK's variable. Its value stays out of the error, as it may hold a secret.
+    fn from_variable((name, value): (&str, &str)) -> Result<Self, String> {
+        let invalid =
+            |_| format!("{name} is not a host or URL. Correct it, or set `cloud.endpoints`.");
+        Ok(Self { endpoint: value.parse().map_err(invalid)?, origin: format!("host from {name}") })
+    }
+}
+
+impl Clues<'_> {
+    /// The cloud, and what told it.
+    fn cloud(&self) -> Option<(Cloud, String)> {
+        let by_hand = || Some((self.settings.provider.cloud()?, "set by hand".to_owned()));
+        let by_node =
+            || Some((self.node.cloud.as_ref()?.parse().ok()?, "from the Node".to_owned()));
+        let by_variable = || {
+            let (name, cloud) =
+                VARIABLES.iter().find(|(name, _)| self.variables.get(name).is_some())?;
+            Some((*cloud, format!("from {name}")))
+        };
+        let by_settings = || {
+            let settings = self.settings;
+            let presets = settings.enable.iter().chain(settings.endpoints.keys());
+            let of_partition = settings.partition.map(|partition| partition.cloud());
+            let clouds: Vec<_> = presets.map(|preset| preset.cloud()).chain(of_partition).collect();
+            let [only] = distinct(&clouds)[..] else { return None };
+            Some((only, "from the other cloud settings".to_owned()))
+        };
+        by_hand().or_else(by_node).or_else(by_settings).or_else(by_variable)
+    }
+
+    /// The region, and what told it. A variable outranks the Node, because the SDKs obey it.
+    fn region(&self, cloud: Cloud) -> Option<(&str, String)> {
+        let by_hand = || Some((self.settings.region.as_deref()?, "set by hand".to_owned()));
+        let by_variable = || {
+            let (name, region) = self.variables.first(&["AWS_REGION", "AWS_DEFAULT_REGION"])?;
+            let is_usable =
+                cloud == Cloud::Aws && parse_region(region).is_ok_and(|it| it == region);
+            is_usable.then(|| (region, format!("from {name}")))
+        };
+        let by_node = || {
+            let is_elsewhere = self.node.cloud.as_ref().is_some_and(|own| own != cloud.name());
+            let region = self.node.region.as_deref().filter(|_| !is_elsewhere)?;
+            Some((region, "from the Node".to_owned()))
+        };
+        by_hand().or_else(by_variable).or_else(by_node)
+    }
+
+    /// The error says why the preset has no host, and what to set.
+    fn site(&self, preset: Preset) -> Result<Site, String> {
+        let mut site = match (self.settings.endpoints.get(&preset), preset.cloud()) {
+            (Some(endpoint), _) => Site {
+                endpoint: endpoint.clone(),
+                origin: "host from `cloud.endpoints`".to_owned(),
+            },
+            (None, Cloud::Aws) => aws::site(preset, self)?,
+            (None, Cloud::Azure) => azure::site(preset, self)?,
+            (None, Cloud::Gcp) => gcp::site(preset, self)?,
+        };
+        // A preset keeps its own scheme and request wherever it is sent, unless given others.
+        let endpoint = &mut site.endpoint;
+        match preset {
+            Preset::AwsPodIdentity | Preset::GcpMetadata => {
+                endpoint.scheme.get_or_insert(Scheme::Http);
+            }
+            Preset::AzureAuthority if endpoint.path_and_query == "/" => {
+                endpoint.scheme.get_or_insert(Scheme::Https);
+                endpoint.path_and_query = azure::discovery_path(self.variables);
+            }
+            _ => {}
+        }
+        Ok(site)
+    }
+}
+
+fn is_asked_for(settings: &CloudConfig) -> bool {
+    settings.provider != Provider::Auto
+        || settings.provider_flag
+        || settings.region.is_some()
+        || settings.partition.is_some()
+        || settings.fips == Some(true)
+        || !settings.enable.is_empty()
+        || !settings.endpoints.is_empty()
+}
+
+/// A configured target with a preset's name takes its place.
+fn wanted(cloud: Cloud, config: &Config) -> impl Iterator<Item = Preset> {
+    Preset::ALL.iter().copied().filter(move |preset| {
+        preset.cloud() == cloud
+            && (preset.is_default() || config.cloud.enable.contains(preset))
+            && !config.cloud.disable.contains(preset)
+            && !config.targets.iter().any(|target| target.name == preset.name())
+    })
+}
+
+fn to_target(
+    preset: Preset,
+    site: Site,
+    evidence: &str,
+    config: &Config,
+    surroundings: &Surroundings,
+) -> Target {
+    let own = TargetConfig {
+        name: preset.to_string(),
+        // Google's Go client never sends metadata requests through a proxy.
+        proxy: (preset == Preset::GcpMetadata).then_some(ProxyChoice(Via::Direct)),
+        ..site.endpoint.into()
+    };
+    let (kind, way_out) = match preset.is_default() {
+        true => ("default", format!("add {preset} to `cloud.disable`")),
+        false => ("enabled", format!("take {preset} out of `cloud.enable`")),
+    };
+    let reason = format!("{kind} preset of {} (cloud {evidence}); {}", preset.cloud(), site.origin);
+    let mut target = target::build(&own, reason, config, surroundings);
+    let mut advice = format!("If this cluster does not use {}, {way_out}.", service(preset));
+    match (preset.cloud(), &surroundings.trusts.aws) {
+        (Cloud::Aws, Ok(trust)) => target.trust = trust.clone(),
+        (Cloud::Aws, Err(problem)) => {
+            advice = format!("AWS_CA_BUNDLE is ignored: {problem}. {advice}")
+        }
+        _ => {}
+    }
+    if let (Preset::GcpMetadata, Some(request)) = (preset, &mut target.request) {
+        request.headers.push(("Metadata-Flavor", "Google"));
+    }
+    // GKE's pods talk to the metadata server, which calls STS for them.
+    Target { warn_only: preset == Preset::GcpSts, advice: Some(advice), ..target }
+}
+
+fn service(preset: Preset) -> &'static str {
+    match preset {
+        Preset::AwsSts => "regional STS, as IAM roles for service accounts do",
+        Preset::AwsStsGlobal => "global STS",
+        Preset::AwsEksAuth | Preset::AwsPodIdentity => "EKS Pod Identity",
+        Preset::AwsEc2 => "the EC2 API",
+        Preset::AwsEcr => "the ECR API",
+        Preset::AzureAuthority => "Microsoft Entra sign-in from pods, as workload identity does",
+        Preset::AzureResourceManager => "Azure Resource Manager",
+        Preset::GcpMetadata => "the metadata server from pods, as Workload Identity does",
+        Preset::GcpSts => "Google's STS from pods",
+        Preset::GcpIamCredentials => "the IAM Credentials API",
+    }
+}
+
+/// What an identity webhook injects comes first: a region alone may be there for a bucket.
+const VARIABLES: &[(&str, Cloud)] = &[
+    ("AWS_ROLE_ARN", Cloud::Aws),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", Cloud::Aws),
+    ("AZURE_FEDERATED_TOKEN_FILE", Cloud::Azure),
+    ("AZURE_AUTHORITY_HOST", Cloud::Azure),
+    ("GCE_METADATA_HOST", Cloud::Gcp),
+    ("GCE_METADATA_IP", Cloud::Gcp),
+    ("AWS_ENDPOINT_URL_STS", Cloud::Aws),
+    ("AWS_REGION", Cloud::Aws),
+    ("AWS_DEFAULT_REGION", Cloud::Aws),
+    ("AZURE_TENANT_ID", Cloud::Azure),
+];

@@ -1,0 +1,106 @@
+//! What a Node's providerID and labels say about where it runs and who made it.
+
+use crate::{
+    config::Cloud,
+    model::{NodeInfo, NodeObject, printable},
+};
+
+/// The facts about a Node that reports and metrics carry. `pool_label` outranks the provisioner's.
+pub fn node_info(node: &NodeObject, pool_label: Option<&str>) -> NodeInfo {
+    let label = |key: &str| node.labels.get(key).map(String::as_str).filter(|it| !it.is_empty());
+    let first = |keys: &[&str]| keys.iter().find_map(|key| label(key));
+    let place = node.provider_id.as_deref().map(Place::of).unwrap_or_default();
+    let cloud = place.cloud.or_else(|| cloud_by_labels(node));
+    let zone = first(ZONE_LABELS).or(place.zone);
+    let region = first(REGION_LABELS).or(place.region).or_else(|| region_of(cloud?, zone?));
+
+    let by_pool = POOL_LABELS.iter().find_map(|(key, name)| Some((*name, label(key)?)));
+    // Auto Mode nodes carry Karpenter's labels too.
+    let provisioner = match label("eks.amazonaws.com/compute-type") {
+        Some("auto") => Some("eks-auto"),
+        Some("hybrid") => Some("eks-hybrid"),
+        _ => by_pool.map(|(provisioner, _)| provisioner),
+    };
+    NodeInfo {
+        name: Some(printable(&node.name)),
+        cloud: cloud.map(|cloud| cloud.to_string()),
+        region: region.map(printable),
+        zone: zone.map(printable),
+        provisioner: provisioner.map(str::to_owned),
+        pool: pool_label.and_then(label).or(by_pool.map(|(_, pool)| pool)).map(printable),
+        instance_type: first(INSTANCE_TYPE_LABELS).map(printable),
+        image: first(IMAGE_LABELS).or(node.os_image.as_deref()).map(printable),
+        kubelet_version: node.kubelet_version.as_deref().map(printable),
+        ..NodeInfo::default()
+    }
+}
+
+/// What a providerID tells.
+#[derive(Default)]
+struct Place<'a> {
+    cloud: Option<Cloud>,
+    region: Option<&'a str>,
+    zone: Option<&'a str>,
+}
+
+impl<'a> Place<'a> {
+    fn of(provider_id: &'a str) -> Self {
+        let (scheme, path) = provider_id.split_once("://").unwrap_or_default();
+        // `/ZONE/INSTANCE`, `/REGION/CLUSTER/NODE` or `PROJECT/ZONE/NAME`.
+        let second = match path.split('/').collect::<Vec<_>>()[..] {
+            [_, second, _, ..] if !second.is_empty() => Some(second),
+            _ => None,
+        };
+        match scheme {
+            "aws" => Self { cloud: Some(Cloud::Aws), region: None, zone: second },
+            "eks-hybrid" => Self { cloud: Some(Cloud::Aws), region: second, zone: None },
+            "azure" => Self { cloud: Some(Cloud::Azure), region: None, zone: None },
+            "gce" => Self { cloud: Some(Cloud::Gcp), region: None, zone: second },
+            _ => Self::default(),
+        }
+    }
+}
+
+/// For a Node whose providerID is missing, or names only its distribution.
+fn cloud_by_labels(node: &NodeObject) -> Option<Cloud> {
+    let is_used = |prefix: &str| node.labels.keys().any(|key| key.starts_with(prefix));
+    CLOUD_LABELS.iter().find(|(prefix, _)| is_used(prefix)).map(|(_, cloud)| *cloud)
+}
+
+fn region_of(cloud: Cloud, zone: &str) -> Option<&str> {
+    match cloud {
+        // The region ends with the first number, also in a Local Zone such as us-west-2-lax-1a.
+        Cloud::Aws => {
+            let number = zone.find(|character: char| character.is_ascii_digit())?;
+            let digits = zone[number..].bytes().take_while(u8::is_ascii_digit).count();
+            zone[..number].ends_with('-').then(|| &zone[..number + digits])
+        }
+        Cloud::Azure | Cloud::Gcp => zone.rsplit_once('-').map(|(region, _)| region),
+    }
+}
+
+/// The first match wins: Karpenter's nodes on AKS also carry an agent pool.
+const POOL_LABELS: &[(&str, &str)] = &[
+    ("karpenter.sh/nodepool", "karpenter"),
+    ("karpenter.sh/provisioner-name", "karpenter"),
+    ("eks.amazonaws.com/nodegroup", "eks"),
+    ("alpha.eksctl.io/nodegroup-name", "eksctl"),
+    ("kubernetes.azure.com/agentpool", "aks"),
+    ("cloud.google.com/gke-nodepool", "gke"),
+];
+const CLOUD_LABELS: &[(&str, Cloud)] = &[
+    ("eks.amazonaws.com/", Cloud::Aws),
+    ("karpenter.k8s.aws/", Cloud::Aws),
+    ("topology.k8s.aws/", Cloud::Aws),
+    ("kubernetes.azure.com/", Cloud::Azure),
+    ("karpenter.azure.com/", Cloud::Azure),
+    ("cloud.google.com/gke-nodepool", Cloud::Gcp),
+];
+const REGION_LABELS: &[&str] =
+    &["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"];
+const ZONE_LABELS: &[&str] =
+    &["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+const INSTANCE_TYPE_LABELS: &[&str] =
+    &["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
+const IMAGE_LABELS: &[&str] =
+    &["eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version"];
