@@ -13,6 +13,8 @@ pub mod fleet;
 #[doc(hidden)]
 pub mod model;
 mod plan;
+#[doc(hidden)]
+pub mod probe;
 mod report;
 #[cfg(feature = "sim")]
 #[doc(hidden)]

@@ -214,6 +214,16 @@ pub struct Timings {
 }
 
 impl Timings {
+    pub fn set(&mut self, step: Step, duration: Duration) {
+        match step {
+            Step::Resolve => {}
+            Step::Connect => self.connect = Some(duration),
+            Step::Proxy => self.proxy = Some(duration),
+            Step::Handshake | Step::Certificate => self.handshake = Some(duration),
+            Step::Request => self.request = Some(duration),
+        }
+    }
+
     pub fn of(&self, step: Step) -> Option<Duration> {
         match step {
             Step::Resolve => None,

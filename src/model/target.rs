@@ -147,3 +147,34 @@ pub struct Trust {
     /// Where they came from, such as `the system store and /etc/ca.pem`.
     pub description: String,
 }
+
+#[cfg(test)]
+impl Trust {
+    pub fn nothing() -> Self {
+        Self {
+            base: Arc::new(RootCertStore::empty()),
+            extra: Vec::new(),
+            description: "no roots".into(),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Target {
+    /// Port 443 of `host`, reached directly.
+    pub fn example(host: &str) -> Self {
+        Self {
+            name: host.to_owned(),
+            host: host.parse().map_or_else(|_| Host::Name(host.to_owned()), Host::Address),
+            port: 443,
+            tls: true,
+            request: None,
+            pinned: Vec::new(),
+            via: Via::Direct,
+            trust: Arc::new(Trust::nothing()),
+            warn_only: false,
+            advice: None,
+            reason: String::new(),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! ClientHellos of an exact shape.
+
+use std::sync::{Arc, LazyLock};
+
+use rustls::{
+    ClientConfig, ClientConnection,
+    client::Resumption,
+    crypto::{
+        CryptoProvider, SupportedKxGroup,
+        aws_lc_rs::{default_provider, kx_group},
+    },
+    pki_types::ServerName,
+};
+
+use super::certificate::Witness;
+use crate::model::{Failure, Host, Shape};
+
+/// A connection, and the hello that has been taken out of it to be sent.
+pub struct Opening {
+    pub connection: ClientConnection,
+    pub hello: Vec<u8>,
+}
+
+impl Opening {
+    /// A fresh hello with the server name first, as Go sends it.
+    ///
+    /// rustls shuffles its extensions, and a filter that reads only the first segment would make
+    /// the probe flap. The order cannot be set, so this draws until it is right: ten times, on average.
+    pub fn new(
+        shape: Shape,
+        host: &Host,
+        speaks_http: bool,
+        witness: &Arc<Witness>,
+    ) -> Result<Self, Failure> {
+        let config = Arc::new(config(shape, speaks_http, witness).map_err(local)?);
+        let name = match host {
+            Host::Address(address) => ServerName::from(*address),
+            Host::Name(_) => ServerName::try_from(host.to_string()).map_err(local)?,
+        };
+        for _ in 0..MAX_DRAWS {
+            let mut connection =
+                ClientConnection::new(Arc::clone(&config), name.clone()).map_err(local)?;
+            let mut hello = Vec::new();
+            connection.write_tls(&mut hello).map_err(local)?;
+            if matches!(name, ServerName::IpAddress(_)) || server_name_end(&hello).is_some() {
+                return Ok(Self { connection, hello });
+            }
+        }
+        Err(local("no hello had the server name first"))
+    }
+
+    /// Where to cut the hello in two: after the server name, where a full segment would.
+    pub fn split_point(&self) -> usize {
+        server_name_end(&self.hello).unwrap_or_default().max(self.hello.len() / 2)
+    }
+}
+
+fn config(
+    shape: Shape,
+    speaks_http: bool,
+    witness: &Arc<Witness>,
+) -> Result<ClientConfig, rustls::Error> {
+    let provider = if shape == Shape::PostQuantum { &POST_QUANTUM } else { &CLASSICAL };
+    let mut config = ClientConfig::builder_with_provider(Arc::clone(provider))
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::clone(witness) as _)
+        .with_client_cert_resolver(Arc::clone(witness) as _);
+    // The session store would also remember the server's group, and drop the other share.
+    config.resumption = Resumption::disabled();
+    // The request is HTTP/1.1, so a connection that may carry one must not agree on h2.
+    let protocols = if speaks_http { ["http/1.1", "http/1.0"] } else { ["h2", "http/1.1"] };
+    config.alpn_protocols = protocols.map(Vec::from).into();
+    if shape == Shape::Padded {
+        config.alpn_protocols.extend(filler());
+    }
+    Ok(config)
+}
+
+/// rustls has no padding extension, but servers skip protocol names that they do not know.
+fn filler() -> impl Iterator<Item = Vec<u8>> {
+    const LONGEST_ENTRY: usize = 256;
+    (0..POST_QUANTUM_BYTES).step_by(LONGEST_ENTRY).zip(b'a'..).map(|(done, letter)| {
+        let with_length_byte = LONGEST_ENTRY.min(POST_QUANTUM_BYTES - done);
+        vec![letter; with_length_byte - 1]
+    })
+}
+
+/// Where the first extension ends, if it is the server name.
+fn server_name_end(hello: &[u8]) -> Option<usize> {
+    const HEADERS_VERSION_AND_RANDOM: usize = 5 + 4 + 2 + 32;
+    let byte = |at: usize| hello.get(at).copied().map(usize::from);
+    let word = |at: usize| Some(byte(at)? << 8 | byte(at + 1)?);
+
+    let cipher_suites = HEADERS_VERSION_AND_RANDOM + 1 + byte(HEADERS_VERSION_AND_RANDOM)?;
+    let compression = cipher_suites + 2 + word(cipher_suites)?;
+    let first_extension = compression + 1 + byte(compression)? + 2;
+    (word(first_extension)? == 0).then_some(first_extension + 4 + word(first_extension + 2)?)
+}
+
+fn local(cause: impl ToString) -> Failure {
+    Failure::Local(cause.to_string())
+}
+
+fn provider(first: &[&'static dyn SupportedKxGroup]) -> Arc<CryptoProvider> {
+    let classical = [kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    Arc::new(CryptoProvider { kx_groups: [first, &classical].concat(), ..default_provider() })
+}
+
+// The groups are listed because rustls's defaults, and the shares it picks from them, change.
+pub static CLASSICAL: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| provider(&[]));
+static POST_QUANTUM: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| provider(&[kx_group::X25519MLKEM768]));
+
+/// What X25519MLKEM768 adds to a hello: its share, the share's header, and its place among the groups.
+const POST_QUANTUM_BYTES: usize = 1_216 + 4 + 2;
+const MAX_DRAWS: usize = 500;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Trust;
+
+    fn opening(shape: Shape, host: &Host, speaks_http: bool) -> Opening {
+        Opening::new(shape, host, speaks_http, &Witness::new(&Arc::new(Trust::nothing()))).unwrap()
+    }
+
+    #[test]
+    fn large_hellos_are_equal_and_never_fit_an_ethernet_segment() {
+        for host in [Host::Name("a.b".into()), Host::Address([10, 0, 0, 1].into())] {
+            for speaks_http in [false, true] {
+                let size = |shape| opening(shape, &host, speaks_http).hello.len();
+                assert_eq!(size(Shape::Padded), size(Shape::PostQuantum));
+                assert!(size(Shape::PostQuantum) > 1_460, "{}", size(Shape::PostQuantum));
+                assert!(size(Shape::Classical) < 400);
+            }
+        }
+    }
+
+    #[test]
+    fn the_cut_leaves_the_whole_name_in_the_first_part() {
+        let name = format!("{0}.{0}.{0}.test", "a".repeat(60));
+        let opening = opening(Shape::Split, &Host::Name(format!("{name}.")), false);
+        let (first, second) = opening.hello.split_at(opening.split_point());
+        assert!(first.ends_with(name.as_bytes()));
+        assert!(!second.is_empty());
+    }
+}

@@ -1,0 +1,22 @@
+//! One experiment to one observation. Nothing here judges or retries.
+
+mod certificate;
+mod deadline;
+mod dial;
+mod dns;
+mod hello;
+mod http;
+mod socket;
+mod tls;
+
+pub use dial::dial;
+pub use dns::ask;
+pub use socket::route_to;
+
+/// The parsers that read bytes from the network, for the fuzzers.
+pub mod parse {
+    pub use super::{
+        certificate::describe as certificate, dns::parse_reply as dns_reply,
+        http::parse_head as response_head,
+    };
+}

@@ -1,0 +1,91 @@
+//! Sockets, and what their errors mean.
+
+use std::{
+    io::{self, ErrorKind},
+    net::{IpAddr, SocketAddr},
+};
+
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::{
+    io::Interest,
+    net::{TcpSocket, TcpStream, UdpSocket},
+};
+
+use crate::model::{Failure, Route};
+
+/// Asks the routing table. No packet is sent.
+pub fn route_to(address: SocketAddr) -> Route {
+    let source = connected_datagram_socket(address).and_then(|socket| socket.local_addr());
+    match source.map(|source| source.as_socket()).map_err(Failure::from) {
+        Err(Failure::Unreachable(_)) => Route::Missing,
+        // A default route learnt from a router is no use without an address to answer to.
+        Ok(Some(source)) if is_link_local_v6(source.ip()) && !is_link_local_v6(address.ip()) => {
+            Route::Missing
+        }
+        _ => Route::Present,
+    }
+}
+
+pub async fn connect_tcp(address: SocketAddr, max_segment: Option<u16>) -> io::Result<TcpStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_nodelay(true)?;
+    if let Some(bytes) = max_segment {
+        SockRef::from(&socket).set_tcp_mss(bytes.into())?;
+    }
+    socket.connect(address).await.map_err(|error| match error.kind() {
+        // With IPv6 this usually means no source address, and with IPv4 no free port.
+        ErrorKind::AddrNotAvailable if address.is_ipv4() => ErrorKind::AddrInUse.into(),
+        _ => error,
+    })
+}
+
+/// Connected, so that an ICMP error shows as an error and not as silence.
+pub fn connect_udp(address: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = connected_datagram_socket(address)?;
+    socket.set_nonblocking(true)?;
+    UdpSocket::from_std(socket.into())
+}
+
+pub fn segment_size(stream: &TcpStream) -> Option<u16> {
+    SockRef::from(stream).tcp_mss().ok().and_then(|bytes| bytes.try_into().ok())
+}
+
+/// Sends bytes that the kernel will not merge with later ones, even to retransmit them.
+pub async fn send_own_segment(stream: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    let send = || SockRef::from(stream).send_with_flags(bytes, libc::MSG_EOR);
+    stream.async_io(Interest::WRITABLE, send).await
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let words = || {
+            let text = error.to_string().to_lowercase();
+            text.split(" (os error").next().unwrap_or_default().to_owned()
+        };
+        let out_of_resources = matches!(
+            error.raw_os_error(),
+            Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOSPC | libc::EAGAIN)
+        );
+        match error.kind() {
+            _ if out_of_resources => Self::Local(words()),
+            ErrorKind::OutOfMemory | ErrorKind::AddrInUse => Self::Local(words()),
+            ErrorKind::TimedOut => Self::Timeout,
+            ErrorKind::ConnectionRefused => Self::Refused,
+            ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => {
+                Self::Reset
+            }
+            ErrorKind::UnexpectedEof => Self::Closed,
+            _ => Self::Unreachable(words()),
+        }
+    }
+}
+
+fn connected_datagram_socket(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    socket.connect(&address.into())?;
+    Ok(socket)
+}
+
+fn is_link_local_v6(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V6(address) if address.is_unicast_link_local())
+}

@@ -1,0 +1,152 @@
+//! A TLS session whose first flight is sent by hand, and whose state outlives a failure.
+
+use std::{
+    io::{ErrorKind, Read, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use rustls::{ClientConnection, Error, HandshakeKind, ProtocolVersion};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    time::sleep,
+};
+
+use super::{certificate::Witness, hello::Opening, http::Channel, socket};
+use crate::model::{Failure, Handshake, Shape, Target, printable};
+
+pub struct Session {
+    stream: TcpStream,
+    connection: ClientConnection,
+    witness: Arc<Witness>,
+    hello: Vec<u8>,
+    split_point: Option<usize>,
+    received_bytes: usize,
+}
+
+impl Session {
+    pub fn new(stream: TcpStream, shape: Shape, target: &Target) -> Result<Self, Failure> {
+        let witness = Witness::new(&target.trust);
+        let opening = Opening::new(shape, &target.host, target.request.is_some(), &witness)?;
+        let split_point = (shape == Shape::Split).then(|| opening.split_point());
+        let Opening { connection, hello } = opening;
+        Ok(Self { stream, connection, witness, hello, split_point, received_bytes: 0 })
+    }
+
+    pub async fn handshake(&mut self) -> Result<(), Failure> {
+        let mut rest = self.hello.as_slice();
+        if let Some(point) = self.split_point {
+            rest = &rest[socket::send_own_segment(&self.stream, &rest[..point]).await?..];
+            sleep(SPLIT_GAP).await;
+        }
+        self.stream.write_all(rest).await?;
+        while self.connection.is_handshaking() {
+            self.take_in().await?;
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    pub fn facts(&self) -> Handshake {
+        let group = self.connection.negotiated_key_exchange_group();
+        Handshake {
+            hello_bytes: self.hello.len(),
+            received_bytes: self.received_bytes,
+            version: self.connection.protocol_version().and_then(|version| match version {
+                ProtocolVersion::TLSv1_2 => Some("TLS 1.2"),
+                ProtocolVersion::TLSv1_3 => Some("TLS 1.3"),
+                _ => None,
+            }),
+            group: group.and_then(|group| group.name().as_str()),
+            retried: self.connection.handshake_kind()
+                == Some(HandshakeKind::FullWithHelloRetryRequest),
+            wants_client_certificate: self.witness.was_asked_for_a_client_certificate(),
+            certificate: self.witness.certificate().cloned(),
+        }
+    }
+
+    /// Says goodbye, or why the handshake was given up, if that can be done without waiting.
+    pub fn close(mut self) {
+        self.connection.send_close_notify();
+        // The observation is complete; a lost goodbye only costs the server a log line.
+        let _ = self.outgoing().map(|bytes| self.stream.try_write(&bytes));
+    }
+
+    async fn take_in(&mut self) -> Result<(), Failure> {
+        let mut buffer = Vec::with_capacity(READ_SIZE);
+        if self.stream.read_buf(&mut buffer).await? == 0 {
+            return Err(Failure::Closed);
+        }
+        let is_first = self.received_bytes == 0;
+        self.received_bytes += buffer.len();
+        if self.received_bytes > MAX_RECEIVED {
+            return Err(Failure::Protocol("the server never stops sending".to_owned()));
+        }
+        let mut unread = buffer.as_slice();
+        while !unread.is_empty() {
+            let taken = self.connection.read_tls(&mut unread).map_err(protocol)?;
+            match self.connection.process_new_packets() {
+                Err(Error::InvalidMessage(_)) if is_first && buffer.starts_with(b"HTTP/") => {
+                    return Err(protocol("the server answered in plain HTTP"));
+                }
+                Err(error) => return Err(self.classify(&error)),
+                Ok(_) if taken == 0 => break,
+                Ok(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        let bytes = self.outgoing()?;
+        Ok(self.stream.write_all(&bytes).await?)
+    }
+
+    fn outgoing(&mut self) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        while self.connection.wants_write() {
+            self.connection.write_tls(&mut bytes)?;
+        }
+        Ok(bytes)
+    }
+
+    fn classify(&self, error: &Error) -> Failure {
+        match error {
+            _ if self.witness.certificate().is_some_and(|seen| seen.problem.is_some()) => {
+                Failure::BadCertificate
+            }
+            Error::AlertReceived(alert) => Failure::Alert(format!("{alert:?}")),
+            Error::InvalidMessage(cause) => {
+                protocol(format!("an answer that is not TLS ({cause:?})"))
+            }
+            other => protocol(other),
+        }
+    }
+}
+
+impl Channel for Session {
+    async fn send(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.connection.writer().write_all(bytes).map_err(protocol)?;
+        self.flush().await
+    }
+
+    async fn receive(&mut self, buffer: &mut [u8]) -> Result<usize, Failure> {
+        loop {
+            match self.connection.reader().read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.take_in().await?,
+                read => return Ok(read?),
+            }
+        }
+    }
+}
+
+fn protocol(cause: impl ToString) -> Failure {
+    Failure::Protocol(printable(&cause.to_string()))
+}
+
+/// Keeps a receiver's offloads, and a proxy's reads, from joining the two halves.
+const SPLIT_GAP: Duration = Duration::from_millis(50);
+const READ_SIZE: usize = 4_096;
+/// Room for the largest chain that rustls accepts and the largest response head.
+const MAX_RECEIVED: usize = 256 * 1_024;
