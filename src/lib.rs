@@ -3,10 +3,13 @@
 //! The public interface is the `nodeprobe` command: its flags, config, JSON and metrics. The
 //! library exists to serve that binary.
 
+mod agent;
+mod check;
 mod cli;
 mod cluster;
 #[doc(hidden)]
 pub mod config;
+mod diagnose;
 mod discover;
 #[doc(hidden)]
 pub mod fleet;

@@ -1,19 +1,29 @@
 //! The command line: one file per subcommand, and no logic.
 
+mod agent;
+mod check;
 #[cfg(feature = "sim")]
 mod demo;
 mod explain;
 mod fleet;
 mod options;
+mod progress;
 mod validate;
 
-use std::{io::Write, process::ExitCode};
+use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+use crate::{
+    model::{Code, Plan},
+    report,
+};
+
 /// Runs `nodeprobe` with the arguments of this process, and returns its exit status.
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(arguments()).command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Agent(arguments) => agent::run(&arguments),
         Command::Fleet(arguments) => fleet::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
@@ -30,6 +40,10 @@ pub fn run() -> ExitCode {
 /// Tells why a Kubernetes node cannot resolve names or reach its cloud's identity endpoints
 #[derive(Parser)]
 #[command(name = "nodeprobe", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  nodeprobe check sts.eu-west-1.amazonaws.com   Diagnose the path from here to one endpoint
+  nodeprobe fleet                               See what a cluster's failing nodes have in common
+  nodeprobe explain dns_wrong_nameserver        Read what a finding means")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,6 +51,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Arguments),
+    Agent(agent::Arguments),
     Fleet(fleet::Arguments),
     Explain(explain::Arguments),
     Validate(validate::Arguments),
@@ -53,6 +69,38 @@ enum Format {
 
 /// An error means that the command could not run as asked.
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// The process's arguments. As a kubectl plugin, the command is `fleet` unless another is named.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let program = arguments.first().map(Path::new).and_then(Path::file_name);
+    let names_a_command = arguments.get(1).and_then(|first| first.to_str()).is_some_and(|first| {
+        Command::has_subcommand(first) || matches!(first, "help" | "--version" | "-V")
+    });
+    if program.is_some_and(|name| name == "kubectl-nodeprobe") && !names_a_command {
+        arguments.insert(1, "fleet".into());
+    }
+    arguments
+}
+
+fn nothing_to_check(plan: &Plan) -> Box<dyn std::error::Error> {
+    let why = match &plan.node.cloud_unknown {
+        _ if !plan.targets.is_empty() => Code::ProxyUnsupported.entry().meaning,
+        Some(why) => why,
+        None => "No target was given, and resolv.conf is not a cluster's.",
+    };
+    let next = "Name a target, as in `nodeprobe check HOST`, or a cloud, as in `--cloud aws --region eu-west-1`.";
+    let next = if plan.targets.is_empty() { next } else { Code::ProxyUnsupported.entry().fix };
+    format!("there is nothing to check. {}. {next}", why.trim_end_matches('.')).into()
+}
+
+fn print_plan(plan: &Plan, format: Format) -> Outcome {
+    print(&match format {
+        Format::Text => report::plan::text(plan),
+        Format::Json => format!("{:#}\n", report::plan::json(plan)),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
 
 /// Writes to stdout, with colour only on a terminal. A reader that has left is no error.
 fn print(text: &str) -> std::io::Result<()> {

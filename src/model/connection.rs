@@ -45,6 +45,9 @@ impl Hello {
     pub const PADDED: Self = Self::plain(Shape::Padded);
     pub const SPLIT: Self = Self::plain(Shape::Split);
     pub const SMALL_SEGMENTS: Self = Self::POST_QUANTUM.in_small_segments();
+    /// The hellos whose fates, side by side, tell the TLS faults apart.
+    pub const WAVE: [Self; 5] =
+        [Self::CLASSICAL, Self::POST_QUANTUM, Self::PADDED, Self::SPLIT, Self::SMALL_SEGMENTS];
 
     const fn plain(shape: Shape) -> Self {
         Self { shape, max_segment: None }

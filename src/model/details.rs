@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use serde::{Serialize, Serializer};
 
-use super::{Answer, Attempt, Dial, Finding, Server, Transport, Wanted};
+use super::{Answer, Attempt, Dial, Finding, Hello, Server, Transport, Wanted};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Details {
@@ -35,10 +35,31 @@ pub struct TargetDetails {
     pub addresses: Vec<AddressDetails>,
 }
 
+impl TargetDetails {
+    /// The measured attempts with this hello that every round makes, one for each address.
+    pub fn first_attempts(&self, hello: Option<Hello>) -> impl Iterator<Item = &Attempt> {
+        let attempts = self.addresses.iter().flat_map(|address| &address.attempts);
+        attempts
+            .filter(move |(dial, attempt)| {
+                dial.attempt == 0 && dial.hello == hello && !attempt.is_void()
+            })
+            .map(|(_, attempt)| attempt)
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct AddressDetails {
     pub address: SocketAddr,
     pub attempts: Vec<(Dial, Attempt)>,
+}
+
+impl AddressDetails {
+    pub fn of_hello(&self, hello: Hello) -> impl Iterator<Item = &Attempt> {
+        self.attempts
+            .iter()
+            .filter(move |(dial, _)| dial.hello == Some(hello))
+            .map(|(_, attempt)| attempt)
+    }
 }
 
 pub(super) fn seconds<D, S>(duration: &D, serializer: S) -> Result<S::Ok, S::Error>

@@ -32,6 +32,12 @@ impl Plan {
         names
     }
 
+    /// Whether findings can be about `name`: a target, or an extra name to resolve.
+    pub fn has_target(&self, name: &str) -> bool {
+        self.targets.iter().any(|target| target.name == name)
+            || self.dns.names.iter().any(|extra| extra.trim_end_matches('.') == name)
+    }
+
     /// Whether a round would send nothing at all.
     pub fn is_empty(&self) -> bool {
         self.targets.iter().all(|target| target.first_hop().is_none())

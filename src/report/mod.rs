@@ -1,5 +1,14 @@
 //! A report in each of its forms. Nothing here probes or judges.
 
 pub mod explain;
+pub mod metrics;
+pub mod page;
 pub mod plan;
 pub mod style;
+pub mod text;
+
+use crate::model::Report;
+
+pub fn json(report: &Report) -> serde_json::Result<String> {
+    serde_json::to_string_pretty(report).map(|text| text + "\n")
+}

@@ -1,0 +1,36 @@
+//! The agent's log: quiet but for the start and each change.
+
+use tracing::Level as Severity;
+use tracing_subscriber::{
+    Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+};
+
+use super::tracker::Change;
+use crate::model::Level;
+
+/// Sends this crate's events to stderr. Its dependencies log every failed retry, so theirs are dropped.
+pub fn start(as_json: bool) {
+    let layer =
+        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let layer = if as_json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Severity::INFO);
+    // Only a second call can fail, and then the first stands.
+    let _ = tracing_subscriber::registry().with(layer).with(ours).try_init();
+}
+
+/// A new finding is logged whole, because an autoscaled node may be gone before anyone looks.
+pub(super) fn change(change: &Change) {
+    let (Change::Raised(finding) | Change::Cleared(finding)) = change;
+    let (code, target) = (finding.code.as_str(), finding.target.as_deref());
+    let (summary, fix) = (finding.summary.as_str(), finding.fix.as_str());
+    let evidence = finding.evidence.join(" | ");
+    match (change, finding.level) {
+        (Change::Cleared(_), _) => tracing::info!(code, target, "finding cleared"),
+        (_, Level::Warning) => {
+            tracing::warn!(code, target, summary, evidence, fix, "warning confirmed")
+        }
+        (_, Level::Failure) => {
+            tracing::error!(code, target, summary, evidence, fix, "failure confirmed")
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Decides which findings to believe. Pure: rounds in, confirmed findings out.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use crate::model::{Code, Finding, Level, Plan, Subject};
+
+/// Confirms a subject on two bad rounds of the last five, and clears it after three good ones.
+#[derive(Debug, Default)]
+pub struct Tracker {
+    subjects: BTreeMap<Subject, History>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    Raised(Finding),
+    Cleared(Finding),
+}
+
+impl Tracker {
+    /// Takes in a round. A subject that it did not judge stays as it was.
+    pub fn update(
+        &mut self,
+        findings: &[Finding],
+        judged: &BTreeSet<Subject>,
+        plan: &Plan,
+    ) -> Vec<Change> {
+        let before = self.confirmed();
+        let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for finding in findings {
+            if let Some(subject) = finding.subject().filter(|subject| judged.contains(subject)) {
+                self.subjects.entry(subject.clone()).or_default();
+                by_subject.entry(subject).or_default().push(finding.clone());
+            }
+        }
+        self.subjects.retain(|subject, history| {
+            history.was_skipped = !judged.contains(subject);
+            if !history.was_skipped {
+                history.record(by_subject.remove(subject).unwrap_or_default());
+            }
+            !history.is_well()
+                && subject.target.as_deref().is_none_or(|target| plan.has_target(target))
+        });
+
+        let after = self.confirmed();
+        let cleared = before.iter().filter(|old| {
+            !after.iter().any(|new| new.code == old.code && new.target == old.target)
+        });
+        let raised = after.iter().filter(|new| !before.iter().any(|old| is_same(old, new)));
+        cleared.cloned().map(Change::Cleared).chain(raised.cloned().map(Change::Raised)).collect()
+    }
+
+    pub fn confirmed(&self) -> Vec<Finding> {
+        self.subjects.values().flat_map(|history| history.confirmed.clone()).collect()
+    }
+
+    /// What the last round found that is not believed yet.
+    pub fn unconfirmed(&self) -> Vec<Finding> {
+        let doubted = |history: &History| {
+            let latest =
+                history.rounds.back().filter(|_| !history.was_skipped).into_iter().flatten();
+            latest
+                .filter(|new| !history.confirmed.iter().any(|old| old.code == new.code))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        self.subjects.values().flat_map(doubted).collect()
+    }
+
+    /// Whether another round, soon, could raise, change or clear a finding.
+    pub fn is_deciding(&self) -> bool {
+        self.subjects.values().any(|history| {
+            let latest = history.rounds.back().map_or(&[][..], Vec::as_slice);
+            !history.was_skipped
+                && (history.confirmed.is_empty() || !agree(latest, &history.confirmed))
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+struct History {
+    /// The findings of the last rounds that judged the subject, oldest first.
+    rounds: VecDeque<Vec<Finding>>,
+    confirmed: Vec<Finding>,
+    was_skipped: bool,
+}
+
+impl History {
+    fn record(&mut self, findings: Vec<Finding>) {
+        if self.rounds.len() == WINDOW {
+            self.rounds.pop_front();
+        }
+        let is_bad = !findings.is_empty();
+        self.rounds.push_back(findings);
+        if let Some(believed) = self.believed().filter(|_| is_bad) {
+            self.confirmed = believed.to_vec();
+        }
+    }
+
+    /// The findings to show from now on, if the latest bad round changes or refreshes them.
+    fn believed(&self) -> Option<&[Finding]> {
+        let mut bad = self.rounds.iter().rev().filter(|round| !round.is_empty());
+        let latest = bad.next()?;
+        if agree(latest, &self.confirmed) {
+            return Some(latest);
+        }
+        let previous = bad.next().filter(|previous| !agree(previous, &self.confirmed))?;
+        // A warning and one failure are two bad rounds, but only one failure.
+        if self.rounds.iter().filter(|round| has_failure(round)).count() == 1 && has_failure(latest)
+        {
+            return self.confirmed.is_empty().then_some(previous);
+        }
+        // Loss on top of a real fault blurs some rounds. The cause stands while any recent one names it.
+        let is_vague = |round: &[Finding]| {
+            round.iter().all(|finding| finding.known_code().is_some_and(Code::is_vague))
+        };
+        let is_still_named = has_failure(&self.confirmed)
+            && !is_vague(&self.confirmed)
+            && self.rounds.iter().any(|round| agree(round, &self.confirmed));
+        (!(is_vague(latest) && is_still_named)).then_some(latest)
+    }
+
+    fn is_well(&self) -> bool {
+        let good_streak = self.rounds.iter().rev().take_while(|round| round.is_empty()).count();
+        // An unconfirmed bad round counts for as long as a second one could share its window.
+        good_streak >= if self.confirmed.is_empty() { WINDOW - 1 } else { GOOD_ROUNDS_TO_CLEAR }
+    }
+}
+
+fn agree(one: &[Finding], other: &[Finding]) -> bool {
+    one.len() == other.len()
+        && one.iter().all(|finding| other.iter().any(|twin| is_same(finding, twin)))
+}
+
+fn is_same(one: &Finding, other: &Finding) -> bool {
+    (&one.code, &one.target, one.level) == (&other.code, &other.target, other.level)
+}
+
+fn has_failure(round: &[Finding]) -> bool {
+    round.iter().any(|finding| finding.level == Level::Failure)
+}
+
+const WINDOW: usize = 5;
+const GOOD_ROUNDS_TO_CLEAR: usize = 3;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Target, Topic};
+
+    /// A round is a letter for a finding, `.` for a good one, or `-` for one that skipped the check.
+    const LETTERS: [(char, Code); 4] = [
+        ('S', Code::TlsSplitHelloDropped),
+        ('T', Code::TcpTimeout),
+        ('I', Code::IntermittentFailure),
+        ('w', Code::TlsClassicalRejected),
+    ];
+
+    fn plan() -> Plan {
+        Plan { targets: vec![Target::example("a")], ..Plan::default() }
+    }
+
+    fn feed(tracker: &mut Tracker, round: char) -> Vec<Change> {
+        let code = LETTERS.iter().find(|(letter, _)| *letter == round).map(|(_, code)| *code);
+        let findings = Vec::from_iter(code.map(|code| Finding::new(code, "").about("a")));
+        let judged = BTreeSet::from_iter((round != '-').then(|| Subject::of("a", Topic::Path)));
+        tracker.update(&findings, &judged, &plan())
+    }
+
+    fn trace(rounds: &str, view: impl Fn(&Tracker) -> char) -> String {
+        let mut tracker = Tracker::default();
+        let step = |round| {
+            feed(&mut tracker, round);
+            view(&tracker)
+        };
+        rounds.chars().map(step).collect()
+    }
+
+    fn letter(findings: &[Finding]) -> char {
+        let found =
+            LETTERS.iter().find(|(_, code)| findings.iter().any(|finding| finding.is(*code)));
+        found.map_or('.', |(letter, _)| *letter)
+    }
+
+    #[test]
+    fn confirms_and_clears() {
+        for (rounds, shown) in [
+            ("S.....", "......"),
+            ("SS...", ".SSS."),
+            ("S...S", "....S"),
+            ("S....S", "......"),
+            ("SS..S...", ".SSSSSS."),
+            ("SS...S.", ".SSS..."),
+            ("SS-----...", ".SSSSSSSS."),
+            ("S-----S", "......S"),
+            ("IT", ".T"),
+            ("SSTSTT", ".SSSST"),
+            ("SSIIIII", ".SSSSSI"),
+            ("IISS", ".IIS"),
+            ("wwTww", ".wwww"),
+            ("wTw", ".ww"),
+            ("wwTI", ".wwI"),
+            ("Tw", ".w"),
+        ] {
+            assert_eq!(trace(rounds, |tracker| letter(&tracker.confirmed())), shown, "{rounds}");
+        }
+    }
+
+    #[test]
+    fn hurries_only_while_a_round_could_change_something() {
+        let deciding =
+            |rounds| trace(rounds, |tracker| if tracker.is_deciding() { '!' } else { '.' });
+        assert_eq!(deciding(".SSS...."), ".!..!!..");
+        assert_eq!(deciding("S....."), "!!!!..");
+        assert_eq!(deciding("S--"), "!..");
+        assert_eq!(deciding("SSTT"), "!.!.");
+    }
+
+    #[test]
+    fn shows_what_is_in_doubt() {
+        assert_eq!(trace("SST.-", |tracker| letter(&tracker.unconfirmed())), "S.T..");
+        assert_eq!(trace("S-", |tracker| letter(&tracker.unconfirmed())), "S.");
+    }
+
+    #[test]
+    fn tells_each_change_once() {
+        let mut tracker = Tracker::default();
+        let changes: Vec<_> =
+            "SSSTT....".chars().flat_map(|round| feed(&mut tracker, round)).collect();
+        let [split, timeout] = [Code::TlsSplitHelloDropped, Code::TcpTimeout]
+            .map(|code| Finding::new(code, "").about("a"));
+        let expected = [
+            Change::Raised(split.clone()),
+            Change::Cleared(split),
+            Change::Raised(timeout.clone()),
+            Change::Cleared(timeout),
+        ];
+        assert_eq!(changes, expected);
+    }
+
+    #[test]
+    fn forgets_a_target_that_left_the_plan() {
+        let mut tracker = Tracker::default();
+        "SS".chars().for_each(|round| drop(feed(&mut tracker, round)));
+        let changes = tracker.update(&[], &BTreeSet::new(), &Plan::default());
+        assert!(matches!(changes[..], [Change::Cleared(_)]) && tracker.confirmed().is_empty());
+    }
+}

@@ -1,0 +1,178 @@
+//! One round: runs what `diagnose` asks for, under deadlines and caps. It decides no cause.
+
+mod driver;
+mod limits;
+mod recall;
+mod wait;
+
+use std::{
+    cell::Cell,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use futures_util::future::{join_all, join3};
+use jiff::Timestamp;
+use tokio::{
+    sync::{OnceCell, watch},
+    time::{Instant, sleep},
+};
+
+use self::{
+    driver::{Stall, drive},
+    limits::{Limits, Turn},
+};
+pub use self::{recall::Recall, wait::until_healthy};
+use crate::{
+    diagnose::{
+        Conclusion, Hints, Observed, conclude,
+        dns::{Choice, DnsLog, LookedUp, Lookup, Resolver, Survey},
+        endpoint::{Addresses, Inquiry, Visit},
+    },
+    model::{Answer, Attempt, Dial, Plan, Query, Step, Target},
+    probe,
+};
+
+/// Runs one round. `on_progress` is called whenever an experiment ends or stalls.
+pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclusion {
+    let round = Round {
+        plan,
+        hints,
+        on_progress,
+        limits: Limits::new(),
+        choice: watch::Sender::new(Choice::Undecided),
+        lookups: plan.names_to_resolve().into_iter().map(|name| (name, OnceCell::new())).collect(),
+    };
+    let extra_names = plan.dns.names.iter().map(|name| async {
+        let turn = round.limits.turn().await;
+        round.addresses_of(name, &turn).await;
+    });
+    let visits = plan.targets.iter().map(|target| async {
+        let turn = round.limits.turn().await;
+        // Boxed only now, so that targets which wait for their turn take little memory.
+        Box::pin(round.visit(target, &turn)).await
+    });
+    let (servers, _, visits) = join3(round.survey(), join_all(extra_names), join_all(visits)).await;
+
+    let resolver = round.resolver().await;
+    let lookups =
+        round.lookups.into_iter().filter_map(|(_, lookup)| lookup.into_inner()?).collect();
+    conclude(plan, hints, &Observed { servers, resolver, lookups, visits }, Timestamp::now())
+}
+
+struct Round<'a> {
+    plan: &'a Plan,
+    hints: &'a Hints,
+    on_progress: &'a dyn Fn(),
+    limits: Limits,
+    choice: watch::Sender<Choice>,
+    /// Each name is looked up once, however many targets need it.
+    lookups: Vec<(&'a str, OnceCell<Option<LookedUp>>)>,
+}
+
+impl Round<'_> {
+    async fn survey(&self) -> DnsLog {
+        let survey = Survey::new(self.plan, self.hints);
+        let wanted = |log: &DnsLog| {
+            (self.on_progress)();
+            if *self.choice.borrow() == Choice::Undecided {
+                let choice = survey.choose(log);
+                self.choice.send_if_modified(|known| std::mem::replace(known, choice) != choice);
+            }
+            survey.wanted(log)
+        };
+        drive(wanted, |query, stall| self.ask(query, stall)).await
+    }
+
+    async fn resolver(&self) -> Option<Resolver> {
+        let mut choice = self.choice.subscribe();
+        match choice.wait_for(|choice| *choice != Choice::Undecided).await.as_deref() {
+            Ok(Choice::Made(resolver)) => *resolver,
+            _ => None,
+        }
+    }
+
+    async fn addresses_of(&self, name: &str, turn: &Turn<'_>) -> Vec<IpAddr> {
+        if let Some(addresses) = self.plan.dns.in_hosts_file(name) {
+            return addresses.to_vec();
+        }
+        let Some((_, cell)) = self.lookups.iter().find(|(known, _)| *known == name) else {
+            return Vec::new();
+        };
+        let looked_up = cell.get_or_init(|| self.look_up(name, turn)).await;
+        looked_up.as_ref().map(|lookup| lookup.addresses().to_vec()).unwrap_or_default()
+    }
+
+    async fn look_up(&self, name: &str, turn: &Turn<'_>) -> Option<LookedUp> {
+        let lookup = Lookup { name, plan: &self.plan.dns, resolver: self.resolver().await? };
+        let started = Instant::now();
+        let wanted = |log: &DnsLog| {
+            (self.on_progress)();
+            turn.give_up_if_stalled(log);
+            lookup.wanted(log)
+        };
+        let log = drive(wanted, |query, stall| self.ask(query, stall)).await;
+        Some(lookup.finish(&log, started.elapsed()))
+    }
+
+    async fn visit(&self, target: &Target, turn: &Turn<'_>) -> Option<Visit> {
+        let (_, port) = target.first_hop()?;
+        let listed = match target.name_to_resolve() {
+            Some(name) => self.addresses_of(name, turn).await,
+            None => target.fixed_addresses(),
+        };
+        let routes: Vec<_> = listed
+            .into_iter()
+            .map(|address| SocketAddr::new(address, port))
+            .map(|address| (address, probe::route_to(address)))
+            .collect();
+        if routes.is_empty() {
+            return None;
+        }
+        let addresses =
+            Addresses::choose(&routes, self.hints.coverage, self.hints.of(&target.name));
+        let inquiry = Inquiry {
+            target,
+            addresses: &addresses,
+            hints: self.hints,
+            timeout: self.plan.timeout,
+        };
+        let wanted = |log: &_| {
+            (self.on_progress)();
+            turn.give_up_if_stalled(log);
+            inquiry.wanted(log)
+        };
+        let log = drive(wanted, |dial, stall| self.dial(target, dial, turn, stall)).await;
+        Some(Visit { addresses, log })
+    }
+
+    async fn ask(&self, query: Query, stall: Stall<Query>) -> Answer {
+        let _socket = self.limits.query_socket().await;
+        let work = probe::ask(&query.question, self.plan.timeout);
+        stall.watch(self.stall_time(), &Cell::new(Step::Resolve), work).await
+    }
+
+    async fn dial(
+        &self,
+        target: &Target,
+        dial: Dial,
+        turn: &Turn<'_>,
+        stall: Stall<Dial>,
+    ) -> Attempt {
+        if dial.attempt > 0 {
+            turn.start_diagnosis().await;
+        }
+        if !dial.delay.is_zero() {
+            sleep(dial.delay).await;
+        }
+        let _socket = self.limits.connection_socket().await;
+        let step = Cell::new(Step::Connect);
+        let work =
+            Box::pin(probe::dial(target, &dial, dial.timeout.unwrap_or(self.plan.timeout), &step));
+        stall.watch(self.stall_time(), &step, work).await
+    }
+
+    fn stall_time(&self) -> Duration {
+        self.plan.timeout / 5
+    }
+}

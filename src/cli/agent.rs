@@ -1,0 +1,62 @@
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
+
+use super::{Format, Outcome, block_on, nothing_to_check, options::Options, print_plan};
+use crate::{
+    agent::{Agent, Discovered, Plans, log},
+    config::parse_interval,
+};
+
+/// Probe for ever, and serve the results as metrics, JSON and a page
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nodeprobe agent --config nodeprobe.yaml
+  nodeprobe agent registry.example.com --listen 127.0.0.1:9779 --interval 30s
+
+Routes: /metrics, /report, /, /healthz and /readyz.")]
+pub struct Arguments {
+    /// Where to serve [default: [::]:9779, or 0.0.0.0:9779 without IPv6]
+    #[arg(long, value_name = "ADDR:PORT", value_parser = parse_listen)]
+    listen: Option<SocketAddr>,
+    /// The time between rounds [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_interval)]
+    interval: Option<Duration>,
+    /// The form of the log on stderr
+    #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
+    log_format: Format,
+    /// Put confirmed findings on this pod's Node, as conditions and Events
+    #[arg(long)]
+    node_conditions: bool,
+    /// Print what would be probed and why, and probe nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let config = arguments.options.load(arguments.interval)?;
+    let interval = config.interval;
+    log::start(arguments.log_format == Format::Json);
+    block_on(async {
+        let mut plans = Discovered::start(config)?;
+        if arguments.dry_run {
+            plans.settle().await;
+            return print_plan(&plans.plan(), Format::Text);
+        }
+        // On a node, the API may yet bring something to check.
+        let first = plans.plan();
+        if first.is_empty() && first.node.info.name.is_none() && first.node.cloud_unknown.is_none()
+        {
+            return Err(nothing_to_check(&first));
+        }
+        Agent::bind(arguments.listen, plans, interval)?.run().await;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Also takes `:9779`, as other exporters do.
+fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = if text.starts_with(':') { format!("[::]{text}").parse() } else { text.parse() };
+    address
+        .map_err(|_| "expected an address and a port, such as 127.0.0.1:9779, [::]:9779 or :9779")
+}

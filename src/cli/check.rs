@@ -1,0 +1,92 @@
+use std::{process::ExitCode, time::Duration};
+
+use super::{
+    FOUND_A_FAILURE, Format, Outcome, block_on, nothing_to_check, options::Options, print,
+    print_plan, progress,
+};
+use crate::{
+    agent::Signals,
+    check,
+    config::parse_duration,
+    discover::Discovery,
+    model::{Level, Report, Status, list},
+    plan::{Mode, plan},
+    report,
+};
+
+/// Probe once, and say what is broken and why
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  nodeprobe check sts.eu-west-1.amazonaws.com
+  nodeprobe check --cloud aws --region eu-west-1 --dns-service-ip 10.100.0.10
+  nodeprobe check https://vault.example.com:8200/v1/sys/health --ca-file ca.pem -o json
+  nodeprobe check --config nodeprobe.yaml --wait 5m
+
+Exit status: 0 healthy or warnings only, 1 a failure, 2 could not run or had nothing to check.")]
+pub struct Arguments {
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    /// Repeat until healthy, for at most this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    wait: Option<Duration>,
+    /// Send all five kinds of hello, even on a healthy path
+    #[arg(long)]
+    all_hellos: bool,
+    /// Print what would be probed and why, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let config = arguments.options.load(None)?;
+    let mut discovery = Discovery::local(&config)?;
+    let mut next_plan = || plan(&config, &discovery.surroundings(), Mode::Check);
+    let first = next_plan();
+    if arguments.dry_run {
+        return print_plan(&first, arguments.output);
+    }
+    if first.is_empty() {
+        return Err(nothing_to_check(&first));
+    }
+
+    block_on(async {
+        let mut signals = Signals::new()?;
+        let patience = arguments.wait.unwrap_or_default();
+        let mut last_setback = String::new();
+        let rounds = check::until_healthy(next_plan, arguments.all_hellos, patience, |report| {
+            let setback = failures(report);
+            if setback != last_setback {
+                progress::say(&format!("not healthy yet ({setback}); trying again"));
+                last_setback = setback;
+            }
+        });
+        let report = tokio::select! {
+            report = progress::while_waiting(rounds, config.timeout) => report,
+            status = signals.termination() => return Ok(ExitCode::from(status)),
+        };
+
+        print(&match arguments.output {
+            Format::Text => report::text::render(&report),
+            Format::Json => report::json(&report)?,
+        })?;
+        match report.status {
+            Status::Ok | Status::Warning => Ok(ExitCode::SUCCESS),
+            Status::Unknown if arguments.wait.is_none() => Err(NOTHING_MEASURED.into()),
+            Status::Failure | Status::Unknown => Ok(ExitCode::from(FOUND_A_FAILURE)),
+        }
+    })
+}
+
+fn failures(report: &Report) -> String {
+    let failures = report.findings.iter().filter(|finding| finding.level == Level::Failure);
+    match list(failures.map(|finding| &finding.code)) {
+        codes if codes.is_empty() => "nothing could be checked".to_owned(),
+        codes => codes,
+    }
+}
+
+const NOTHING_MEASURED: &str = "every check was skipped, for the reasons in the report. If the \
+    process ran out of descriptors, raise `ulimit -n`.";

@@ -1,0 +1,170 @@
+//! What one server's answers say about it.
+
+use super::series::{Series, usable};
+use crate::{
+    diagnose::verdict::Verdict,
+    model::{Area, Check, CheckStatus, DnsDetails, Rcode, Reply, Server, Topic, Transport, Wanted},
+};
+
+pub struct Health<'a> {
+    pub server: Server,
+    pub cells: Vec<Cell<'a>>,
+}
+
+/// One kind of name, over one transport.
+pub struct Cell<'a> {
+    pub wanted: Wanted,
+    /// The cluster domain is a guess, so any reply will do.
+    pub is_guess: bool,
+    pub main: Series<'a>,
+    /// Another question that can redeem the server if the main one fails for reasons of its own.
+    pub second: Option<Series<'a>>,
+}
+
+impl Cell<'_> {
+    pub fn transport(&self) -> Transport {
+        self.main.question.transport
+    }
+
+    pub fn passes(&self) -> bool {
+        self.series().any(|series| match series.reply() {
+            Some(reply) => self.accepts(reply),
+            None => self.is_guess && series.got_any_reply(),
+        })
+    }
+
+    fn accepts(&self, reply: &Reply) -> bool {
+        self.wanted == Wanted::External
+            || self.is_guess
+            || reply.truncated
+            || !reply.addresses.is_empty()
+    }
+
+    pub fn replies(&self) -> bool {
+        self.series().any(Series::got_any_reply)
+    }
+
+    fn series(&self) -> impl Iterator<Item = &Series<'_>> {
+        std::iter::once(&self.main).chain(&self.second)
+    }
+
+    /// The question that decided the matter.
+    fn decisive(&self) -> &Series<'_> {
+        let passed = |series: &&Series<'_>| series.reply().is_some_and(|reply| self.accepts(reply));
+        self.series().find(passed).unwrap_or(&self.main)
+    }
+
+    fn describe(&self) -> String {
+        format!("{} {}", self.decisive().question.name, self.decisive().describe())
+    }
+}
+
+impl<'a> Health<'a> {
+    /// Whether workloads get cluster names from it, or where it was asked none, any reply.
+    pub fn is_up(&self) -> bool {
+        self.knows_cluster().unwrap_or_else(|| self.replies())
+    }
+
+    pub fn replies(&self) -> bool {
+        self.cells.iter().any(Cell::replies)
+    }
+
+    pub fn replies_over(&self, transport: Transport) -> bool {
+        self.over(transport).any(Cell::replies)
+    }
+
+    /// `None` if it was not asked for a cluster name that ought to exist.
+    pub fn knows_cluster(&self) -> Option<bool> {
+        self.any_passes(|cell| cell.wanted == Wanted::Cluster && !cell.is_guess)
+    }
+
+    pub fn resolves_outside(&self) -> Option<bool> {
+        self.any_passes(|cell| cell.wanted == Wanted::External)
+    }
+
+    /// Whether it said that the cluster name does not exist, as opposed to failing to say.
+    pub fn denies_cluster(&self) -> bool {
+        let mut asked = self.cells.iter().filter(|cell| cell.wanted == Wanted::Cluster);
+        !self.is_up() && asked.any(|cell| cell.main.reply().is_some())
+    }
+
+    /// Whether it is a working resolver, though not of this cluster domain.
+    pub fn is_stranger(&self) -> bool {
+        self.denies_cluster() || (!self.is_up() && self.resolves_outside() == Some(true))
+    }
+
+    /// Queries that failed although the same question was answered, by repeat or other transport.
+    pub fn losses(&self) -> usize {
+        let lost = |cell: &Cell<'_>| {
+            let twin_passes = self.any_passes(|twin| twin.wanted == cell.wanted) == Some(true);
+            let all_lost = twin_passes && !cell.replies() && self.replies_over(cell.transport());
+            cell.decisive().losses() + usize::from(all_lost)
+        };
+        self.cells.iter().map(lost).sum()
+    }
+
+    pub fn is_void(&self) -> bool {
+        self.cells.iter().any(|cell| cell.main.is_void())
+    }
+
+    pub fn over(&self, transport: Transport) -> impl Iterator<Item = &Cell<'a>> {
+        self.cells.iter().filter(move |cell| cell.transport() == transport)
+    }
+
+    /// A line for each transport, or one for both where they say the same.
+    pub fn evidence(&self) -> Vec<String> {
+        let [udp, tcp] = Transport::BOTH.map(|transport| self.describe(transport));
+        let server = self.server;
+        match udp == tcp {
+            true => vec![format!("{server} over UDP and TCP: {udp}")],
+            false => vec![format!("{server} over UDP: {udp}"), format!("{server} over TCP: {tcp}")],
+        }
+    }
+
+    pub fn report(&self, verdict: &mut Verdict) {
+        for transport in Transport::BOTH {
+            let is_clean = |cell: &Cell<'_>| cell.passes() && cell.decisive().losses() == 0;
+            let status = match self.over(transport).all(is_clean) {
+                true => CheckStatus::Ok,
+                false if self.is_void() => CheckStatus::Skipped,
+                false => CheckStatus::Failure,
+            };
+            let name = format!("{} over {transport}", self.server);
+            let slowest =
+                self.over(transport).filter_map(|cell| Some(cell.main.first()?.duration)).max();
+            let check = Check::new(Area::Dns, name, status, self.describe(transport)).took(slowest);
+            verdict.line(check, &[Topic::Resolver, Topic::DnsTransport, Topic::Lookup]);
+        }
+    }
+
+    pub fn details(&self) -> impl Iterator<Item = DnsDetails> {
+        self.cells.iter().filter_map(|cell| {
+            let answer = cell.main.first()?;
+            let answered = usable(answer).is_some() || (cell.is_guess && answer.outcome.is_ok());
+            Some(DnsDetails {
+                server: self.server,
+                query: cell.wanted,
+                transport: cell.transport(),
+                success: answered && cell.passes(),
+                answer: answer.clone(),
+            })
+        })
+    }
+
+    fn describe(&self, transport: Transport) -> String {
+        self.over(transport).map(Cell::describe).collect::<Vec<_>>().join("; ")
+    }
+
+    fn any_passes(&self, is_relevant: impl Fn(&Cell<'_>) -> bool) -> Option<bool> {
+        self.cells
+            .iter()
+            .filter(|cell| is_relevant(cell))
+            .map(Cell::passes)
+            .reduce(|one, other| one || other)
+    }
+}
+
+/// The name exists, but has no record of the type that was asked for.
+pub fn is_empty(reply: &Reply) -> bool {
+    reply.rcode == Rcode::NoError && !reply.truncated && reply.addresses.is_empty()
+}

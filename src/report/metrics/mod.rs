@@ -1,0 +1,175 @@
+//! A report as Prometheus metrics. Gauges show the last round only, so none outlives its check.
+
+mod exposition;
+mod totals;
+
+use std::{fmt, time::Duration};
+
+use jiff::Timestamp;
+pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
+
+use self::exposition::Exposition;
+pub use self::totals::Totals;
+use crate::model::{Attempt, Failure, Hello, NodeInfo, Report, ServerRole, Step, TargetDetails};
+
+/// What the agent knows about itself.
+#[derive(Clone, Debug)]
+pub struct Vitals {
+    pub started: Timestamp,
+    pub interval: Duration,
+    /// `None` before the first round has ended.
+    pub round_duration: Option<Duration>,
+    pub totals: Totals,
+}
+
+pub fn render(report: &Report, vitals: &Vitals) -> Result<String, fmt::Error> {
+    let mut page = Exposition::default();
+    findings(&mut page, report);
+    for target in &report.details.targets {
+        endpoint(&mut page, target);
+    }
+    dns(&mut page, report);
+    node(&mut page, &report.node);
+    agent(&mut page, report, vitals);
+    vitals.totals.expose(&mut page);
+
+    let info = &report.node;
+    let identity = [
+        ("node", info.name.clone()),
+        ("network", info.network.map(|network| network.name().to_owned())),
+    ];
+    page.encode(identity.into_iter().filter_map(|(name, value)| Some((name, value?))))
+}
+
+fn findings(page: &mut Exposition, report: &Report) {
+    let family = page
+        .gauge("finding", "1 while a finding is confirmed; `nodeprobe explain CODE` describes it");
+    for finding in &report.findings {
+        let target = finding.target.as_deref().unwrap_or_default();
+        let pool = report.node.pool.as_deref().unwrap_or_default();
+        family.set(
+            &[
+                ("code", &finding.code),
+                ("level", finding.level.name()),
+                ("target", target),
+                ("pool", pool),
+            ],
+            1.0,
+        );
+    }
+}
+
+fn endpoint(page: &mut Exposition, target: &TargetDetails) {
+    let own = [("target", target.name.as_str())];
+    let attempts = || {
+        target.addresses.iter().flat_map(|address| &address.attempts).map(|(_, attempt)| attempt)
+    };
+    let phase = |page: &mut Exposition, hello, step: Step, duration: Option<Duration>| {
+        page.gauge(
+            "target_phase_duration_seconds",
+            "How long a step that passed took in the last round, at the slowest address",
+        )
+        .set_some(
+            &[own[0], ("hello", hello), ("phase", step.name())],
+            duration.map(|duration| duration.as_secs_f64()),
+        );
+    };
+
+    page.gauge(
+        "target_success",
+        "Whether the last round found no failure for the target, after overrides",
+    )
+    .set_some(&own, target.success.map(f64::from));
+    phase(page, "", Step::Resolve, target.resolve);
+    phase(page, "", Step::Request, slowest(attempts(), Step::Request));
+    phase(page, "", Step::Connect, slowest(target.first_attempts(None), Step::Connect));
+    let expiry = attempts().filter_map(|attempt| attempt.certificate()?.not_after).min();
+    page.gauge("tls_certificate_expiry_timestamp_seconds", "When the server's certificate expires")
+        .set_some(&own, expiry.map(|expiry| expiry.as_second() as f64));
+    let status = attempts().filter_map(|attempt| Some(attempt.reply.as_ref()?.status)).max();
+    page.gauge("http_status_code", "The status of the last round's request")
+        .set_some(&own, status.map(f64::from));
+
+    for (hello, name) in REAL_HELLOS {
+        let labels = [own[0], ("hello", name)];
+        let firsts = || target.first_attempts(Some(hello));
+        let success = firsts().map(Attempt::got_through).reduce(|one, other| one && other);
+        page.gauge(
+            "tls_handshake_success",
+            "Whether the last round's handshakes passed at every address tried",
+        )
+        .set_some(&labels, success.map(f64::from));
+        for step in [Step::Connect, Step::Proxy, Step::Handshake] {
+            phase(page, name, step, slowest(firsts(), step));
+        }
+        let facts = || firsts().filter_map(|attempt| attempt.handshake.as_ref());
+        page.gauge("tls_client_hello_bytes", "The size of the ClientHello")
+            .set_some(&labels, facts().next().map(|facts| facts.hello_bytes as f64));
+        if let Some(group) = facts().find_map(|facts| facts.group) {
+            page.gauge("tls_key_exchange_info", "The key exchange group that the server chose")
+                .set(&[labels[0], labels[1], ("group", group)], 1.0);
+        }
+    }
+}
+
+fn dns(page: &mut Exposition, report: &Report) {
+    // A pod's index changes from round to round, so pods are only counted.
+    let steady = report.details.dns.iter().filter(|asked| asked.server.role != ServerRole::Pod);
+    for asked in steady.filter(|asked| !matches!(asked.answer.outcome, Err(Failure::Local(_)))) {
+        let index = asked.server.index.to_string();
+        let labels = [
+            ("server", asked.server.role.name()),
+            ("index", &index),
+            ("query", asked.query.name()),
+            ("transport", asked.transport.name()),
+        ];
+        page.gauge(
+            "dns_query_success",
+            "Whether the last round's query was answered at the first try",
+        )
+        .set(&labels, asked.success.into());
+        page.gauge(
+            "dns_query_duration_seconds",
+            "How long the last round's query took, if it was answered",
+        )
+        .set_some(&labels, asked.success.then_some(asked.answer.duration.as_secs_f64()));
+    }
+}
+
+fn node(page: &mut Exposition, info: &NodeInfo) {
+    let labels = [
+        ("pool", &info.pool),
+        ("provisioner", &info.provisioner),
+        ("cloud", &info.cloud),
+        ("region", &info.region),
+        ("zone", &info.zone),
+        ("instance_type", &info.instance_type),
+        ("image", &info.image),
+    ];
+    page.gauge("node_info", "Facts about the Node; empty where unknown")
+        .set(&labels.map(|(name, value)| (name, value.as_deref().unwrap_or_default())), 1.0);
+}
+
+fn agent(page: &mut Exposition, report: &Report, vitals: &Vitals) {
+    let seconds = |time: Timestamp| time.as_millisecond() as f64 / 1e3;
+    page.gauge("build_info", "The agent's version")
+        .set(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    page.gauge("start_time_seconds", "When the agent started").set(&[], seconds(vitals.started));
+    page.gauge("interval_seconds", "The configured time between rounds")
+        .set(&[], vitals.interval.as_secs_f64());
+    if let Some(duration) = vitals.round_duration {
+        page.gauge("round_duration_seconds", "How long the last round took")
+            .set(&[], duration.as_secs_f64());
+        page.gauge("last_round_timestamp_seconds", "When the last round ended")
+            .set(&[], seconds(report.time));
+    }
+}
+
+fn slowest<'a>(attempts: impl Iterator<Item = &'a Attempt>, step: Step) -> Option<Duration> {
+    let passed = attempts
+        .filter(|attempt| attempt.failure.as_ref().is_none_or(|failure| failure.step > step));
+    passed.filter_map(|attempt| attempt.timings.of(step)).max()
+}
+
+const REAL_HELLOS: [(Hello, &str); 2] =
+    [(Hello::CLASSICAL, "classical"), (Hello::POST_QUANTUM, "post_quantum")];

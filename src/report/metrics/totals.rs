@@ -1,0 +1,83 @@
+//! The counters, which are all that the metrics keep from one round to the next.
+
+use std::collections::BTreeMap;
+
+use super::{REAL_HELLOS, exposition::Exposition};
+use crate::model::{Attempt, Details, Failure, Step};
+
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    rounds: u64,
+    local_errors: u64,
+    /// By target, hello and result.
+    handshakes: BTreeMap<(String, &'static str, &'static str), u64>,
+    /// By server role and result.
+    queries: BTreeMap<(&'static str, &'static str), u64>,
+}
+
+impl Totals {
+    /// Counts a round's first attempts. Follow-ups would make a failure weigh more than a success.
+    pub fn add(&mut self, round: &Details) {
+        self.rounds += 1;
+        self.handshakes
+            .retain(|(name, ..), _| round.targets.iter().any(|target| target.name == *name));
+        for target in &round.targets {
+            let attempts = target.addresses.iter().flat_map(|address| &address.attempts);
+            self.local_errors += attempts.filter(|(_, attempt)| attempt.is_void()).count() as u64;
+            for (hello, name) in REAL_HELLOS {
+                for attempt in target.first_attempts(Some(hello)) {
+                    self.handshakes.entry((target.name.clone(), name, SUCCESS)).or_default();
+                    *self
+                        .handshakes
+                        .entry((target.name.clone(), name, result(attempt)))
+                        .or_default() += 1;
+                }
+            }
+        }
+        for asked in &round.dns {
+            let result = match asked.answer.outcome {
+                _ if asked.success => SUCCESS,
+                Err(Failure::Local(_)) => {
+                    self.local_errors += 1;
+                    continue;
+                }
+                Err(Failure::Timeout) => "timeout",
+                _ => "error",
+            };
+            let server = asked.server.role.name();
+            self.queries.entry((server, SUCCESS)).or_default();
+            *self.queries.entry((server, result)).or_default() += 1;
+        }
+    }
+
+    pub(super) fn expose(&self, page: &mut Exposition) {
+        page.counter("rounds", "Rounds that have ended").set(&[], self.rounds as f64);
+        page.counter("local_errors", "Attempts spoilt by the agent's own limits or pauses")
+            .set(&[], self.local_errors as f64);
+        let family = page.counter("tls_handshakes", "First handshakes of each round, by result");
+        for ((target, hello, result), total) in &self.handshakes {
+            family.set(&[("target", target), ("hello", hello), ("result", result)], *total as f64);
+        }
+        let family =
+            page.counter("dns_queries", "First queries of each round to each server, by result");
+        for ((server, result), total) in &self.queries {
+            family.set(&[("server", server), ("result", result)], *total as f64);
+        }
+    }
+}
+
+fn result(attempt: &Attempt) -> &'static str {
+    let Some(failure) = attempt.failure.as_ref().filter(|_| !attempt.got_through()) else {
+        return SUCCESS;
+    };
+    match (failure.step, &failure.cause) {
+        (Step::Handshake, Failure::Timeout) => "timeout",
+        (Step::Handshake, Failure::Reset) => "reset",
+        (Step::Handshake, Failure::Closed) => "closed",
+        (Step::Handshake, Failure::Alert(_)) => "alert",
+        (Step::Handshake, _) => "protocol",
+        (step, _) => step.name(),
+    }
+}
+
+const SUCCESS: &str = "success";

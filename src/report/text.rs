@@ -1,0 +1,132 @@
+//! A report for a terminal or a ticket: the checks, the findings, one verdict.
+
+use std::time::Duration;
+
+use anstyle::Style;
+
+use super::style::{self, BAD, BOLD, DIM, GOOD, WARNING, paragraph};
+use crate::model::{
+    Area, Check, CheckStatus, Finding, Level, NodeInfo, Report, Status, count, list, printable,
+    span,
+};
+
+pub fn render(report: &Report) -> String {
+    let mut blocks =
+        Vec::from_iter(node(&report.node).map(|line| format!("{BOLD}{line}{BOLD:#}\n")));
+    blocks.extend(sections(&report.checks).map(|(title, checks)| section(&title, checks)));
+    blocks.extend(report.findings.iter().map(finding));
+    let (colour, verdict) = verdict(report);
+    blocks.push(format!("{colour}Verdict: {verdict}{colour:#}\n"));
+    blocks.join("\n")
+}
+
+/// The checks in runs that share a heading.
+pub(super) fn sections(checks: &[Check]) -> impl Iterator<Item = (String, &[Check])> {
+    checks
+        .chunk_by(|one, other| heading(one) == heading(other))
+        .map(|run| (printable(heading(&run[0])), run))
+}
+
+/// Such as `Node a (pool b, zone c)`.
+pub(super) fn node(info: &NodeInfo) -> Option<String> {
+    let facts = [("pool", &info.pool), ("zone", &info.zone), ("provisioner", &info.provisioner)];
+    let known =
+        facts.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+    let network = info.network.map(|network| format!("{} network", network.name()));
+    let name = info.name.as_ref()?;
+    Some(printable(&match list(known.chain(network)) {
+        facts if facts.is_empty() => format!("Node {name}"),
+        facts => format!("Node {name} ({facts})"),
+    }))
+}
+
+pub(super) fn verdict(report: &Report) -> (Style, String) {
+    let at = |level| report.findings.iter().filter(|finding| finding.level == level).count();
+    let counts = [
+        (at(Level::Failure), "failure", "failures"),
+        (at(Level::Warning), "warning", "warnings"),
+        (report.unconfirmed.len(), "finding being confirmed", "findings being confirmed"),
+        (
+            report.details.ignored.len(),
+            "finding ignored by an override",
+            "findings ignored by overrides",
+        ),
+    ];
+    let counts = counts.into_iter().filter(|(number, ..)| *number > 0);
+    let counts = list(counts.map(|(number, one, many)| count(number, one, many)));
+    let (colour, word) = match report.status {
+        Status::Ok => (GOOD, "healthy"),
+        Status::Warning => (WARNING, "working"),
+        Status::Failure => (BAD, "failing"),
+        Status::Unknown => (DIM, "unknown, as nothing has been checked"),
+    };
+    (colour, if counts.is_empty() { word.to_owned() } else { format!("{word} ({counts})") })
+}
+
+pub(super) fn mark(status: CheckStatus) -> (Style, char) {
+    match status {
+        CheckStatus::Ok => (GOOD, '✓'),
+        CheckStatus::Warning => (WARNING, '!'),
+        CheckStatus::Failure => (BAD, '✗'),
+        CheckStatus::Ignored => (DIM, '~'),
+        CheckStatus::Skipped => (DIM, '-'),
+    }
+}
+
+pub(super) fn time(check: &Check) -> String {
+    let duration =
+        check.duration_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.map(span).unwrap_or_default()
+}
+
+pub(super) fn detail(check: &Check) -> String {
+    let note = match check.status {
+        CheckStatus::Skipped => "skipped: ",
+        CheckStatus::Ignored => "not counted: ",
+        _ => "",
+    };
+    format!("{note}{}", printable(&check.detail))
+}
+
+fn heading(check: &Check) -> &str {
+    match check.area {
+        Area::Dns => "DNS",
+        Area::Endpoint => check.target.as_deref().unwrap_or("Endpoints"),
+        Area::Node => "Node",
+    }
+}
+
+fn section(title: &str, checks: &[Check]) -> String {
+    let width = checks
+        .iter()
+        .map(|check| check.name.chars().count())
+        .max()
+        .unwrap_or_default()
+        .min(MAX_NAME_COLUMN);
+    let lines = checks.iter().map(|check| {
+        let (colour, mark) = mark(check.status);
+        let (name, time, detail) = (printable(&check.name), time(check), detail(check));
+        format!("  {colour}{mark}{colour:#} {name:width$} {DIM}{time:>7}{DIM:#}  {detail}\n")
+    });
+    format!("{BOLD}{title}{BOLD:#}\n{}", lines.collect::<String>())
+}
+
+fn finding(finding: &Finding) -> String {
+    let colour = style::of_level(finding.level);
+    let (_, mark) = mark(finding.level.into());
+    let code = printable(&finding.code);
+    let target = finding
+        .target
+        .as_deref()
+        .map(|target| format!(" for {}", printable(target)))
+        .unwrap_or_default();
+    let evidence: String = finding.evidence.iter().map(|line| paragraph("    - ", line)).collect();
+    format!(
+        "{colour}{mark} {}: {code}{colour:#}{target}\n{}  Evidence:\n{evidence}{}  {DIM}More: nodeprobe explain {code}{DIM:#}\n",
+        finding.level,
+        paragraph("  ", &finding.summary),
+        paragraph("  Fix: ", &finding.fix),
+    )
+}
+
+const MAX_NAME_COLUMN: usize = 44;
