@@ -1,0 +1,270 @@
+# Prometheus rules for nodeprobe. docs/monitoring.md explains the alerts.
+#
+# The alerts on findings share one way of keeping time:
+#   2 minutes   A node counts once its finding has lasted, so a node's first seconds never do.
+#   5 minutes   A pool's count is held, so replacing its nodes or agents does not reset `for`.
+#   3 minutes   No pool starts its `for` until the fault has been known somewhere for this long.
+#               Agents notice a fault up to two minutes apart. This way its pools fire in the same
+#               evaluation, and so in one notification.
+groups:
+  - name: nodeprobe.findings
+    rules:
+      # Each rule groups by node first: during a rollout a node has two agents.
+      - record: pool:nodeprobe_node_info:count
+        expr: |
+          count by (cluster, namespace, network, pool) (
+            group by (cluster, namespace, network, pool, node) (nodeprobe_node_info)
+          )
+
+      # A range, so that a finding that comes and goes on one node lasts too.
+      - record: node:nodeprobe_finding:lasting
+        expr: |
+          group by (cluster, namespace, network, pool, node, code, level, target) (nodeprobe_finding)
+          and on (cluster, namespace, network, node, code, target)
+          present_over_time(nodeprobe_finding[8m] offset 2m)
+
+      # The failures that spare classical hellos. The handshake gauge ignores overrides, so it only
+      # sorts findings. It is absent while DNS is down; then the code alone decides.
+      - record: node:nodeprobe_finding:post_quantum_only
+        expr: |
+          (
+            node:nodeprobe_finding:lasting{level="failure", code=~"tls_split_hello_dropped|tls_large_hello_dropped|tls_post_quantum_rejected"}
+            unless on (cluster, namespace, network, node, target)
+            avg_over_time(nodeprobe_tls_handshake_success{hello="classical"}[5m]) < 0.5
+          )
+          or
+          (
+            node:nodeprobe_finding:lasting{level="failure", code=~"path_mtu_black_hole|tls_handshake_failed"}
+            and on (cluster, namespace, network, node, target)
+            avg_over_time(nodeprobe_tls_handshake_success{hello="classical"}[5m]) >= 0.5
+          )
+
+      - record: pool:nodeprobe_finding:post_quantum_only
+        expr: count without (node, level) (node:nodeprobe_finding:post_quantum_only)
+
+      - record: pool:nodeprobe_finding:failures
+        expr: |
+          count without (node, level) (
+            node:nodeprobe_finding:lasting{level="failure"} unless node:nodeprobe_finding:post_quantum_only
+          )
+
+      - record: pool:nodeprobe_finding:warnings
+        expr: count without (node, level) (node:nodeprobe_finding:lasting{level="warning"})
+
+      # Most of a pool of three or more, or most of the cluster. Nodes whose pool is unknown are no
+      # pool: it may be unknown because they are broken. Sizes are held, so that restarting healthy
+      # agents does not turn a few nodes into most.
+      - record: pool:nodeprobe_finding:widespread_failures
+        expr: |
+          (
+            pool:nodeprobe_finding:failures
+            > on (cluster, namespace, network, pool) group_left ()
+            (max_over_time(pool:nodeprobe_node_info:count{pool!=""}[5m]) >= 3) / 2
+          )
+          or
+          (
+            pool:nodeprobe_finding:failures
+            and on (cluster, namespace, network, code, target)
+            sum without (pool) (pool:nodeprobe_finding:failures)
+            > on (cluster, namespace, network) group_left ()
+            sum without (pool) (max_over_time(pool:nodeprobe_node_info:count[5m])) / 2
+          )
+
+      - alert: NodeprobeMostNodesFailing
+        expr: |
+          max_over_time(pool:nodeprobe_finding:widespread_failures[5m])
+          and on (cluster, namespace, code, target)
+          max_over_time(pool:nodeprobe_finding:widespread_failures[5m] offset 3m)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A check fails on most nodes of a pool or of the cluster.
+          runbook_url: &runbook docs/findings.md#{{ $labels.code }}
+          # The lines that name a cause are made from the catalogue of findings.
+          description: &description |-
+            {{ if not $labels.code }}
+            {{- else if eq $labels.code "tls_split_hello_dropped" }}A firewall drops TLS hellos that span two TCP segments
+            {{- else if eq $labels.code "path_mtu_black_hole" }}Full-size packets vanish on the path
+            {{- else if eq $labels.code "path_mtu_suspected" }}A handshake hung until the node learnt a lower path MTU
+            {{- else if eq $labels.code "tls_large_hello_dropped" }}Something drops large TLS hellos
+            {{- else if eq $labels.code "tls_post_quantum_rejected" }}Something rejects the post-quantum key share
+            {{- else if eq $labels.code "tls_handshake_blocked" }}TCP connects, but no TLS hello gets an answer
+            {{- else if eq $labels.code "tls_classical_rejected" }}The server accepts only post-quantum hellos
+            {{- else if eq $labels.code "tls_handshake_failed" }}TLS handshakes fail, and the evidence fits no single cause
+            {{- else if eq $labels.code "intermittent_failure" }}Identical attempts sometimes fail
+            {{- else if eq $labels.code "tcp_timeout" }}TCP connections get no answer
+            {{- else if eq $labels.code "tcp_refused" }}TCP connections are refused
+            {{- else if eq $labels.code "tcp_unreachable" }}There is no route to the endpoint
+            {{- else if eq $labels.code "some_addresses_failing" }}Some of the endpoint's addresses fail
+            {{- else if eq $labels.code "proxy_unreachable" }}The HTTP proxy cannot be reached
+            {{- else if eq $labels.code "proxy_refused" }}The HTTP proxy does not let the request through
+            {{- else if eq $labels.code "proxy_unsupported" }}The endpoint is behind a kind of proxy that nodeprobe cannot use
+            {{- else if eq $labels.code "tls_untrusted_certificate" }}The certificate is not trusted
+            {{- else if eq $labels.code "tls_name_mismatch" }}The certificate is for another name
+            {{- else if eq $labels.code "tls_certificate_expired" }}The certificate has expired or is not yet valid
+            {{- else if eq $labels.code "tls_certificate_expiring" }}The certificate expires soon
+            {{- else if eq $labels.code "http_failed" }}The HTTP request fails
+            {{- else if eq $labels.code "clock_skew" }}The node's clock is off
+            {{- else if eq $labels.code "dns_wrong_nameserver" }}Pods are given the wrong nameserver
+            {{- else if eq $labels.code "dns_local_cache_down" }}The node-local DNS cache does not answer
+            {{- else if eq $labels.code "dns_wrong_cluster_domain" }}DNS does not know the cluster domain that pods are given
+            {{- else if eq $labels.code "dns_nameserver_failing" }}One of several nameservers fails
+            {{- else if eq $labels.code "dns_replica_failing" }}Some DNS pods do not answer this node
+            {{- else if eq $labels.code "dns_service_unreachable" }}The DNS Service IP fails while its pods answer
+            {{- else if eq $labels.code "dns_no_endpoints" }}The DNS Service has no ready pod
+            {{- else if eq $labels.code "dns_unreachable" }}No DNS server works
+            {{- else if eq $labels.code "dns_service_bypassed" }}The DNS Service fails, but this pod does not use it
+            {{- else if eq $labels.code "dns_upstream_failing" }}The resolver cannot look up outside names
+            {{- else if eq $labels.code "dns_name_not_found" }}The name does not exist
+            {{- else if eq $labels.code "dns_tcp_blocked" }}DNS works over UDP but not over TCP
+            {{- else if eq $labels.code "dns_udp_blocked" }}DNS works over TCP but not over UDP
+            {{- else if eq $labels.code "dns_search_hijack" }}A search domain captures outside names
+            {{- else if eq $labels.code "dns_search_suffix_failing" }}A search domain answers with something other than NXDOMAIN
+            {{- else if eq $labels.code "node_provider_id_missing" }}The Node has no providerID
+            {{- else if eq $labels.code "node_label_missing" }}The Node lacks a required label
+            {{- else if eq $labels.code "cloud_unknown" }}The cloud's endpoints are not being checked
+            {{- else if eq $labels.code "kubernetes_api_forbidden" }}The Kubernetes API refuses the agent
+            {{- else if eq $labels.code "kubernetes_api_unreachable" }}The agent cannot reach the Kubernetes API
+            {{- else }}{{ $labels.code }}
+            {{- end }}{{ with $labels.target }} (target {{ . }}){{ end }}. Seen on {{ $value }}
+            {{- with printf "max_over_time(pool:nodeprobe_node_info:count{cluster=%q, namespace=%q, network=%q, pool=%q}[5m])" $labels.cluster $labels.namespace $labels.network $labels.pool | query }} of {{ . | first | value }}{{ end }} nodes
+            {{- with $labels.pool }} in pool {{ . }}{{ else }} with no known pool{{ end }}
+            {{- with $labels.cluster }} in cluster {{ . }}{{ end }}
+            {{- if eq $labels.network "host" }}, from the host's network{{ end }}.
+            Run `nodeprobe explain {{ $labels.code }}` for the fix, and `nodeprobe fleet` for the nodes.
+
+      # It yields to the critical alert for the same fault here, not through a shared name: the usual
+      # inhibition by name would let one fault mute every other. The longer `for` lets that one fire
+      # first.
+      - alert: NodeprobeSomeNodesFailing
+        expr: |
+          max_over_time(pool:nodeprobe_finding:failures[5m])
+          and on (cluster, namespace, code, target)
+          max_over_time(pool:nodeprobe_finding:failures[5m] offset 3m)
+          unless on (cluster, namespace, code, target)
+          ALERTS{alertname="NodeprobeMostNodesFailing", alertstate="firing"}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A check fails on some nodes.
+          runbook_url: *runbook
+          description: *description
+
+      - alert: NodeprobePostQuantumFailing
+        expr: |
+          max_over_time(pool:nodeprobe_finding:post_quantum_only[5m])
+          and on (cluster, namespace, code, target)
+          max_over_time(pool:nodeprobe_finding:post_quantum_only[5m] offset 3m)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Post-quantum TLS hellos fail while classical ones pass. Older clients work, and the next upgrade will not.
+          runbook_url: *runbook
+          description: *description
+
+      - alert: NodeprobeCertificateExpiring
+        expr: |
+          max_over_time(pool:nodeprobe_finding:warnings{code="tls_certificate_expiring"}[5m])
+          and on (cluster, namespace, code, target)
+          max_over_time(pool:nodeprobe_finding:warnings{code="tls_certificate_expiring"}[5m] offset 3m)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A target's certificate is overdue for renewal.
+          runbook_url: *runbook
+          description: *description
+
+      - alert: NodeprobeWarningReported
+        expr: |
+          max_over_time(pool:nodeprobe_finding:warnings{code!="tls_certificate_expiring"}[5m])
+          and on (cluster, namespace, code, target)
+          max_over_time(pool:nodeprobe_finding:warnings{code!="tls_certificate_expiring"}[5m] offset 3m)
+        for: 10m
+        labels:
+          severity: info
+        annotations:
+          summary: Agents report a warning, or a failure that an override accepts.
+          runbook_url: *runbook
+          description: *description
+
+  - name: nodeprobe.agents
+    rules:
+      # The DaemonSet's own pods say which nodes should report, whatever its selector and tolerations.
+      # A node whose kubelet is gone is another alert's business; one that is merely not ready counts,
+      # as that is how a broken CNI looks. A scrape config that sets `node` or `namespace` moves the
+      # original label to `exported_…`.
+      - record: node:kube_pod_info:nodeprobe_silent
+        expr: |
+          group by (cluster, namespace, network, node) (
+            label_replace(label_replace(label_replace(label_replace(
+              kube_pod_info{created_by_kind="DaemonSet", created_by_name=~".*nodeprobe.*"},
+              "network", "pod", "host_network", "false|"),
+              "network", "host", "host_network", "true"),
+              "node", "$1", "exported_node", "(.+)"),
+              "namespace", "$1", "exported_namespace", "(.+)")
+          )
+          unless on (cluster, network, node)
+          label_replace(present_over_time(nodeprobe_build_info[10m]), "node", "$1", "exported_node", "(.+)")
+          unless on (cluster, node)
+          label_replace(kube_node_status_condition{condition="Ready", status="unknown"} == 1, "node", "$1", "exported_node", "(.+)")
+
+      - alert: NodeprobeAgentMissing
+        expr: |
+          count without (node) (
+            node:kube_pod_info:nodeprobe_silent and node:kube_pod_info:nodeprobe_silent offset 10m
+          )
+          and on () nodeprobe_build_info
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes that should run an agent send no report.
+          runbook_url: docs/monitoring.md#nodeprobeagentmissing
+          description: |-
+            Prometheus gets nothing from the {{ $labels.network }}-network agent on {{ $value }} node{{ if gt $value 1.0 }}s{{ end }}
+            {{- with $labels.cluster }} in cluster {{ . }}{{ end }}. The pod does not start there, or cannot be reached.
+            Run `kubectl -n {{ $labels.namespace }} get pods -o wide -l app.kubernetes.io/name=nodeprobe`.
+
+      # The time stamp is from the node's clock, which may be wrong, so it must also stand still.
+      # The second half is an agent that has never finished a round.
+      - alert: NodeprobeAgentStalled
+        expr: |
+          count by (cluster, namespace, network) (
+            group by (cluster, namespace, network, node) (
+              (
+                nodeprobe_last_round_timestamp_seconds == nodeprobe_last_round_timestamp_seconds offset 10m
+                and abs(time() - nodeprobe_last_round_timestamp_seconds) > 3 * nodeprobe_interval_seconds
+              )
+              or
+              (
+                max_over_time(nodeprobe_rounds_total[8m]) == 0
+                and present_over_time(nodeprobe_rounds_total[10m] offset 10m)
+              )
+            )
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Agents answer scrapes but have stopped probing.
+          runbook_url: docs/monitoring.md#nodeprobeagentstalled
+          description: |-
+            The {{ $labels.network }}-network agent on {{ $value }} node{{ if gt $value 1.0 }}s{{ end }}
+            {{- with $labels.cluster }} in cluster {{ . }}{{ end }} finishes no rounds, so its metrics are out of date.
+            The fleet dashboard lists the nodes. Read the agent's log, then delete its pod.
+
+      - alert: NodeprobeAbsent
+        expr: absent(nodeprobe_build_info)
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus scrapes no nodeprobe agent.
+          runbook_url: docs/monitoring.md#nodeprobeabsent
+          description: |-
+            No nodeprobe agent has been scraped for 15 minutes, so none of its other alerts can fire.
+            Check that the DaemonSet has pods, that Prometheus selects the PodMonitor, and that NetworkPolicy lets it in.

@@ -1,0 +1,295 @@
+//! The alerts on findings. A fault that starts at minute 10 is critical at 20, or a warning at 25.
+
+use std::ops::Range;
+
+use nodeprobe::model::{Code, Level};
+
+use super::{healthy, labelled, pool};
+use crate::scenario::{Agent, Alert, END, Scenario};
+
+#[test]
+fn a_few_nodes_are_a_warning_that_stands_alone() {
+    Scenario::default().agents(pool("a", 10, 2, |agent| agent.failing(10..40))).fires([some(
+        25..45,
+    )
+    .saying(
+        "TCP connections get no answer (target sts). Seen on 2 of 10 nodes in pool a.\n\
+         Run `nodeprobe explain tcp_timeout` for the fix, and `nodeprobe fleet` for the nodes.",
+        "docs/findings.md#tcp_timeout",
+    )]);
+}
+
+#[test]
+fn most_of_a_pool_is_critical_and_never_also_a_warning() {
+    let labels = [("cluster", "east"), ("network", "host")];
+    let code = "dns_wrong_nameserver";
+    let fault = |agent: Agent| agent.finding(code, "failure", "", |at| (10..40).contains(&at));
+    Scenario::default()
+        .agents(labelled([pool("a", 5, 3, fault), pool("b", 20, 1, fault)].concat(), &labels))
+        .fires([most(20..45).with(&labels).with(&[("code", code), ("target", "")]).saying(
+            "Pods are given the wrong nameserver. Seen on 3 of 5 nodes in pool a in cluster east, \
+             from the host's network.\nRun `nodeprobe explain dns_wrong_nameserver` for the fix, \
+             and `nodeprobe fleet` for the nodes.",
+            "docs/findings.md#dns_wrong_nameserver",
+        )]);
+}
+
+#[test]
+fn half_a_pool_or_a_tiny_pool_is_a_warning() {
+    Scenario::default()
+        .agents([pool("a", 4, 2, broken), pool("b", 2, 2, broken), healthy("c", 2)].concat())
+        .fires([some(25..END), some(25..END).with(&[("pool", "b")])]);
+}
+
+#[test]
+fn most_of_the_cluster_is_critical_however_small_its_pools() {
+    Scenario::default()
+        .agents([pool("a", 1, 1, broken), pool("b", 2, 1, broken)].concat())
+        .fires([most(20..END), most(20..END).with(&[("pool", "b")])]);
+}
+
+#[test]
+fn pools_that_notice_a_fault_minutes_apart_fire_together() {
+    let from = |name, start| pool(name, 3, 3, |agent| agent.failing(start..END));
+    Scenario::default()
+        .agents([from("a", 10), from("b", 11), from("c", 13), healthy("d", 20)].concat())
+        .fires(["a", "b", "c"].map(|name| most(20..END).with(&[("pool", name)])));
+}
+
+#[test]
+fn nodes_of_unknown_pool_alert_but_are_no_pool() {
+    let unknown = [("pool", "")];
+    Scenario::default().agents([pool("", 3, 3, broken), healthy("a", 10)].concat()).fires([some(
+        25..END,
+    )
+    .with(&unknown)
+    .saying(
+        "TCP connections get no answer (target sts). Seen on 3 of 3 nodes with no known pool.\n\
+         Run `nodeprobe explain tcp_timeout` for the fix, and `nodeprobe fleet` for the nodes.",
+        "docs/findings.md#tcp_timeout",
+    )]);
+    Scenario::default().agents(pool("", 5, 3, broken)).fires([most(20..END).with(&unknown)]);
+}
+
+#[test]
+fn a_critical_fault_does_not_hide_another() {
+    let other = |agent: Agent| agent.finding("tcp_refused", "failure", "vault", |at| at >= 10);
+    Scenario::default().agents([pool("a", 3, 3, broken), pool("b", 9, 1, other)].concat()).fires([
+        most(20..END),
+        some(25..END).with(&[("pool", "b"), ("code", "tcp_refused"), ("target", "vault")]),
+    ]);
+}
+
+#[test]
+fn a_fault_that_spreads_and_recedes_changes_severity() {
+    let mut agents = pool("a", 5, 4, |agent| agent.failing(20..35));
+    agents[0] = Agent::new("a", 0).failing(0..END);
+    Scenario::default().agents(agents).fires([most(30..40), some(15..30).and_again(50..END)]);
+}
+
+#[test]
+fn a_fault_that_hovers_around_half_a_pool_is_not_lost() {
+    let mut agents = pool("a", 4, 2, broken);
+    agents[2] = Agent::new("a", 2).finding("tcp_timeout", "failure", "sts", |at| at % 8 == 7);
+    Scenario::default().agents(agents).fires([some(25..END)]);
+}
+
+#[test]
+fn clusters_and_networks_are_counted_apart() {
+    let (west, host) = ([("cluster", "west")], [("network", "host"), ("pod", "host")]);
+    Scenario::default()
+        .agents(pool("a", 3, 2, broken))
+        .agents(labelled(healthy("a", 3), &host))
+        .agents(labelled(pool("a", 9, 1, broken), &west))
+        .fires([most(20..END), some(25..END).with(&west)]);
+}
+
+#[test]
+fn a_node_with_two_agents_counts_once() {
+    Scenario::default()
+        .agents(pool("a", 5, 2, broken))
+        .agents(labelled(pool("a", 2, 2, broken), &[("pod", "surge")]))
+        .fires([some(25..END)]);
+}
+
+#[test]
+fn a_rollout_does_not_reset_or_resolve_an_alert() {
+    let pod = |name, life: Range<usize>| {
+        let agents = pool("a", 3, 3, |agent| agent.failing(10..END).living(life.clone()));
+        labelled(agents, &[("pod", name)])
+    };
+    Scenario::default()
+        .agents([pod("first", 0..16), pod("second", 18..30), pod("third", 33..END)].concat())
+        .fires([most(20..END)]);
+}
+
+#[test]
+fn restarting_healthy_agents_does_not_make_a_few_nodes_most() {
+    let stopped = (3..6).map(|number| Agent::new("a", number).living(0..30));
+    let restarted = (3..6).map(|number| Agent::new("a", number).labelled(&[("pod", "new")]));
+    Scenario::default()
+        .agents(pool("a", 3, 2, broken))
+        .agents(stopped)
+        .agents(restarted.map(|agent| agent.living(35..END)))
+        .fires([some(25..END)]);
+}
+
+#[test]
+fn broken_nodes_that_come_and_go_do_not_reset_the_wait() {
+    let lives = (10..END).step_by(6).map(|born| (born, born..born + 4));
+    Scenario::default()
+        .agents(healthy("b", 5))
+        .agents(lives.map(|(number, life)| broken(Agent::new("a", number)).living(life)))
+        .fires([some(25..END)]);
+}
+
+#[test]
+fn a_finding_that_flaps_on_one_node_is_not_lost() {
+    let code = "intermittent_failure";
+    let flapping =
+        |agent: Agent| agent.finding(code, "failure", "sts", |at| at >= 9 && at % 3 == 0);
+    Scenario::default()
+        .agents(pool("a", 5, 1, flapping))
+        .fires([some(25..END).with(&[("code", code)])]);
+}
+
+#[test]
+fn the_first_minutes_of_new_nodes_fire_nothing() {
+    let born = |at| Agent::new("a", at).living(at..at + 5).failing(at..at + 2);
+    Scenario::default().agents(healthy("b", 1)).agents((0..END).map(born)).is_quiet();
+}
+
+#[test]
+fn a_brief_fault_on_every_node_fires_nothing() {
+    for (code, level) in [
+        ("tcp_timeout", "failure"),
+        (SPLIT, "failure"),
+        ("tls_certificate_expiring", "warning"),
+        ("kubernetes_api_unreachable", "warning"),
+    ] {
+        let brief = |agent: Agent| agent.finding(code, level, "sts", |at| (10..15).contains(&at));
+        Scenario::default().agents(pool("a", 3, 3, brief)).is_quiet();
+    }
+}
+
+#[test]
+fn a_post_quantum_fault_on_every_node_is_its_own_warning_only() {
+    Scenario::default().agents(pool("a", 3, 3, |agent| fails_with(agent, SPLIT))).fires([
+        post_quantum(SPLIT).saying(
+            "A firewall drops TLS hellos that span two TCP segments (target sts). Seen on 3 of 3 \
+             nodes in pool a.\nRun `nodeprobe explain tls_split_hello_dropped` for the fix, and \
+             `nodeprobe fleet` for the nodes.",
+            "docs/findings.md#tls_split_hello_dropped",
+        ),
+    ]);
+}
+
+#[test]
+fn a_post_quantum_fault_stays_one_through_lost_or_skipped_classical_hellos() {
+    let lossy = |agent| fails_with(agent, SPLIT).classical(|at| Some(at % 3 != 0));
+    let skipped = |agent| fails_with(agent, SPLIT).classical(|at| (at < 15).then_some(true));
+    Scenario::default().agents(pool("a", 3, 3, lossy)).fires([post_quantum(SPLIT)]);
+    Scenario::default().agents(pool("a", 3, 3, skipped)).fires([post_quantum(SPLIT)]);
+}
+
+#[test]
+fn a_fault_that_stops_classical_hellos_too_is_not_a_post_quantum_one() {
+    for code in [SPLIT, "path_mtu_black_hole", "tls_handshake_failed"] {
+        let total = |agent| fails_with(agent, code).classical(|at| Some(at < 10));
+        Scenario::default()
+            .agents(pool("a", 3, 3, total))
+            .fires([most(21..END).with(&[("code", code)])]);
+    }
+}
+
+#[test]
+fn overrides_decide_the_post_quantum_alert() {
+    let labels = [("target", "sts"), ("hello", "post_quantum")];
+    let ignored =
+        |agent: Agent| agent.metric("nodeprobe_tls_handshake_success", &labels, |_| Some(0));
+    let accepted = |agent| ignored(agent).finding(SPLIT, "warning", "sts", |at| at >= 10);
+    Scenario::default().agents(pool("a", 3, 3, ignored)).is_quiet();
+    Scenario::default().agents(pool("a", 3, 3, accepted)).fires([reported(SPLIT)]);
+}
+
+#[test]
+fn a_scrape_config_may_take_the_node_label_and_give_no_namespace() {
+    let renamed = |number| {
+        let (name, address) = (format!("a-{number}"), format!("192.0.2.{number}"));
+        let labels = [("node", &*address), ("exported_node", &name), ("namespace", "")];
+        fails_with(broken(Agent::new("a", number)), SPLIT).labelled(&labels)
+    };
+    Scenario::default()
+        .agents((0..3).map(renamed))
+        .fires([most(20..END), post_quantum(SPLIT)].map(|alert| alert.with(&[("namespace", "")])));
+}
+
+/// Every code is on one node in five, beside classical hellos that pass.
+#[test]
+fn every_code_reaches_one_alert_that_names_its_cause() {
+    let known = Code::ALL
+        .iter()
+        .map(|code| code.entry())
+        .map(|entry| (entry.name, entry.level, entry.title));
+    let mut agents = healthy("a", 5);
+    let mut alerts = Vec::new();
+    for (code, level, title) in
+        known.chain([("from_the_future", Level::Failure, "from_the_future")])
+    {
+        agents[0] = agents[0].clone().finding(code, level.name(), "sts", |at| at >= 10);
+        let alert = match (Code::from_name(code), level) {
+            (
+                Some(
+                    Code::TlsSplitHelloDropped
+                    | Code::TlsLargeHelloDropped
+                    | Code::TlsPostQuantumRejected
+                    | Code::PathMtuBlackHole
+                    | Code::TlsHandshakeFailed,
+                ),
+                _,
+            ) => post_quantum(code),
+            (Some(Code::TlsCertificateExpiring), _) => {
+                on_sts("NodeprobeCertificateExpiring", "warning", 25..END).with(&[("code", code)])
+            }
+            (_, Level::Warning) => reported(code),
+            (_, Level::Failure) => some(25..END).with(&[("code", code)]),
+        };
+        let description = format!(
+            "{title} (target sts). Seen on 1 of 5 nodes in pool a.\n\
+             Run `nodeprobe explain {code}` for the fix, and `nodeprobe fleet` for the nodes."
+        );
+        alerts.push(alert.saying(&description, &format!("docs/findings.md#{code}")));
+    }
+    Scenario::default().agents(agents).fires(alerts);
+}
+
+const SPLIT: &str = "tls_split_hello_dropped";
+
+fn broken(agent: Agent) -> Agent {
+    agent.failing(10..END)
+}
+
+fn fails_with(agent: Agent, code: &str) -> Agent {
+    agent.finding(code, "failure", "sts", |at| at >= 10)
+}
+
+fn most(firing: Range<usize>) -> Alert {
+    on_sts("NodeprobeMostNodesFailing", "critical", firing)
+}
+
+fn some(firing: Range<usize>) -> Alert {
+    on_sts("NodeprobeSomeNodesFailing", "warning", firing)
+}
+
+fn post_quantum(code: &str) -> Alert {
+    on_sts("NodeprobePostQuantumFailing", "warning", 25..END).with(&[("code", code)])
+}
+
+fn reported(code: &str) -> Alert {
+    on_sts("NodeprobeWarningReported", "info", 25..END).with(&[("code", code)])
+}
+
+fn on_sts(name: &'static str, severity: &str, firing: Range<usize>) -> Alert {
+    let labels = [("pool", "a"), ("code", "tcp_timeout"), ("target", "sts")];
+    Alert::new(name, severity, firing).with(&labels)
+}
