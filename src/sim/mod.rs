@@ -4,6 +4,7 @@
 //! probes, so that a mistake on one side cannot hide the same mistake on the other.
 
 mod certificates;
+pub(crate) mod demo;
 mod dns;
 mod hello;
 mod http;
