@@ -1,0 +1,151 @@
+//! Groups members by what is wrong with them, and picks the nodes to compare each group with.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+};
+
+use serde::Serialize;
+
+use super::{
+    member::{Member, Outcome, Scope, State},
+    separate::{self, Comparison},
+    traits::Traits,
+};
+use crate::model::{Finding, Level, Network, Status};
+
+/// One finding, on all the nodes that have it.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cause {
+    /// In the words of the node `example`.
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub example: String,
+    /// `None` for a finding about the Node, which every agent on it sees alike.
+    pub network: Option<Network>,
+    pub nodes: Vec<String>,
+    /// `None` for the least of very many causes.
+    pub comparison: Option<Comparison>,
+}
+
+/// The nodes that are not reporting, in one state.
+#[derive(Debug, Serialize)]
+pub struct Gap {
+    pub state: State,
+    pub nodes: Vec<String>,
+    /// With the nodes that report. `None` where the gap is no fault.
+    pub comparison: Option<Comparison>,
+}
+
+/// Failures first, then by the number of nodes. `members` is sorted by name.
+pub fn causes(members: &[Member], traits: &Traits<'_>) -> Vec<Cause> {
+    let mut groups = BTreeMap::<_, Vec<(usize, &Finding)>>::new();
+    for (index, member) in members.iter().enumerate() {
+        for finding in &member.findings {
+            let host = network_of(finding, member).map(|network| network == Network::Host);
+            let key = (&finding.code, host, &finding.target, finding.level);
+            groups.entry(key).or_default().push((index, finding));
+        }
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    for group in &mut groups {
+        group.dedup_by_key(|(index, _)| &members[*index].name);
+    }
+    groups.sort_by_key(|group| Reverse((group[0].1.level, group.len())));
+
+    let outcomes: Vec<_> = members.iter().map(Member::outcomes).collect();
+    let cause = |(rank, group): (usize, &Vec<(usize, &Finding)>)| {
+        let affected: Vec<_> = group.iter().map(|(index, _)| *index).collect();
+        let (example, finding) = most_typical(group);
+        let network = network_of(finding, &members[example]);
+        let scope = Scope::of(finding);
+        let is_healthy = |index: usize| {
+            let member = &members[index];
+            network.is_none_or(|network| network == member.network())
+                && passed(member, finding, scope, outcomes[index].get(&scope))
+        };
+        Cause {
+            finding: finding.clone(),
+            example: members[example].name.clone(),
+            network,
+            nodes: names(members, &affected),
+            comparison: (rank < MAX_COMPARED)
+                .then(|| compare(members, traits, &affected, is_healthy)),
+        }
+    };
+    groups.iter().enumerate().map(cause).collect()
+}
+
+/// `members` is sorted by name.
+pub fn gaps(members: &[Member], traits: &Traits<'_>) -> Vec<Gap> {
+    let gap = |state: State| {
+        let mut affected: Vec<_> =
+            (0..members.len()).filter(|index| members[*index].state == state).collect();
+        affected.dedup_by_key(|index| &members[*index].name);
+        let is_healthy = |index: usize| members[index].state == State::Reporting;
+        let is_fault = !matches!(state, State::Pending | State::Exempt);
+        (!affected.is_empty()).then(|| Gap {
+            state,
+            nodes: names(members, &affected),
+            comparison: is_fault.then(|| compare(members, traits, &affected, is_healthy)),
+        })
+    };
+    let states = [State::Silent, State::Stale, State::Missing, State::Pending, State::Exempt];
+    states.into_iter().filter_map(gap).collect()
+}
+
+fn network_of(finding: &Finding, member: &Member) -> Option<Network> {
+    (Scope::of(finding) != Scope::Node).then(|| member.network())
+}
+
+/// Whether a member was in a position to have `finding`, and is free of it. A node that could not
+/// get as far as the check would blur the comparison.
+fn passed(member: &Member, finding: &Finding, scope: Scope<'_>, outcome: Option<&Outcome>) -> bool {
+    let same = |other: &Finding| other.code == finding.code && other.target == finding.target;
+    member.state == State::Reporting
+        && !member.findings.iter().chain(&member.unconfirmed).any(same)
+        && match outcome {
+            _ if scope == Scope::Node => true,
+            Some(outcome) => matches!(outcome, Outcome::Passed | Outcome::Found(Level::Warning)),
+            // No check of its own shows a working proxy, and a report may list no checks at all.
+            None => {
+                (scope == Scope::Proxy || member.checks.is_empty())
+                    && member.status != Status::Failure
+            }
+        }
+}
+
+/// Counts each node once, however many agents it has.
+fn compare(
+    members: &[Member],
+    traits: &Traits<'_>,
+    affected: &[usize],
+    is_healthy: impl Fn(usize) -> bool,
+) -> Comparison {
+    let mut counted: HashSet<_> = affected.iter().map(|index| &members[*index].name).collect();
+    let healthy: Vec<_> = (0..members.len())
+        .filter(|index| is_healthy(*index) && counted.insert(&members[*index].name))
+        .collect();
+    Comparison {
+        fail_elsewhere: healthy.iter().any(|index| members[*index].status == Status::Failure),
+        ..separate::compare(members, traits, affected, &healthy)
+    }
+}
+
+/// The first of those with the commonest summary. A group is never empty.
+fn most_typical<'a>(group: &[(usize, &'a Finding)]) -> (usize, &'a Finding) {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for (_, finding) in group {
+        *counts.entry(&finding.summary).or_default() += 1;
+    }
+    let typical = group.iter().min_by_key(|(_, finding)| Reverse(counts[finding.summary.as_str()]));
+    *typical.unwrap_or(&group[0])
+}
+
+fn names(members: &[Member], indices: &[usize]) -> Vec<String> {
+    indices.iter().map(|index| members[*index].name.clone()).collect()
+}
+
+/// Each comparison passes over the whole fleet.
+const MAX_COMPARED: usize = 200;

@@ -1,0 +1,241 @@
+//! One node as one agent sees it, or should.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    Area, Check, CheckStatus, Finding, Level, Network, NodeInfo, Report, Status, printable, span,
+};
+
+/// An item of a fleet report's `nodes`. A node with two agents has two.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub daemon_set: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    pub state: State,
+    /// Why it is not reporting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub status: Status,
+    /// When its report was made, by the node's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Timestamp>,
+    #[serde(default)]
+    pub node: NodeInfo,
+    /// `None` when the Node object was not seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<BTreeMap<String, String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<String>,
+    #[serde(default)]
+    pub checks: Vec<Check>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed: Vec<Finding>,
+}
+
+/// Whether a node's agent was heard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Reporting,
+    /// It answers, but has stopped probing.
+    Stale,
+    /// The node should have an agent's pod, and has none.
+    Missing,
+    /// The pod or the node is just coming or going.
+    Pending,
+    /// The node is not meant to have an agent.
+    Exempt,
+    /// It has a pod, which gave no report. A later release's states are read as this one.
+    #[serde(other)]
+    Silent,
+}
+
+/// A column of the table, and the scope within which nodes are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope<'a> {
+    Dns,
+    Proxy,
+    Target(&'a str),
+    Node,
+}
+
+/// How a node fared in one scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Unchecked,
+    Passed,
+    /// A check did not pass, and the finding for it is elsewhere or not yet confirmed.
+    Unsettled,
+    Found(Level),
+}
+
+impl Member {
+    pub fn without_report(name: String, state: State, reason: String) -> Self {
+        Self {
+            name,
+            daemon_set: None,
+            pod: None,
+            state,
+            reason: Some(reason),
+            status: Status::Unknown,
+            time: None,
+            node: NodeInfo::default(),
+            labels: None,
+            taints: Vec::new(),
+            checks: Vec::new(),
+            findings: Vec::new(),
+            unconfirmed: Vec::new(),
+        }
+    }
+
+    /// `now` must be by the clock that stamped the report. Without it, no report is stale.
+    pub fn from_report(name: String, report: Report, now: Option<Timestamp>) -> Self {
+        let absence = match (now.and_then(|now| overdue(&report, now)), report.status) {
+            (Some(age), _) => Some((State::Stale, format!("its last report is {} old", span(age)))),
+            (None, Status::Unknown) if report.findings.is_empty() => {
+                Some((State::Pending, "the agent has not checked anything yet".to_owned()))
+            }
+            (None, _) => None,
+        };
+        let member = match absence {
+            Some((state, reason)) => Self::without_report(name, state, reason),
+            None => Self {
+                reason: None,
+                status: report.status,
+                checks: report.checks,
+                findings: report.findings,
+                unconfirmed: report.unconfirmed,
+                ..Self::without_report(name, State::Reporting, String::new())
+            },
+        };
+        Self { time: Some(report.time), node: report.node, ..member }
+    }
+
+    /// Makes foreign text printable and bounded, and lets no status contradict the findings.
+    pub fn tamed(mut self) -> Self {
+        self.checks.truncate(MAX_CHECKS);
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        self.findings.truncate(MAX_FINDINGS);
+        self.unconfirmed.truncate(MAX_FINDINGS);
+        self.status = match (self.findings.first().map(|finding| finding.level), self.status) {
+            (Some(Level::Failure), _) | (_, Status::Failure) => Status::Failure,
+            (Some(Level::Warning), _) => Status::Warning,
+            (None, claimed) if self.state == State::Reporting => claimed,
+            (None, _) => Status::Unknown,
+        };
+
+        for finding in self.findings.iter_mut().chain(&mut self.unconfirmed) {
+            finding.evidence.truncate(MAX_LIST);
+            let texts = [&mut finding.code, &mut finding.summary, &mut finding.fix];
+            texts
+                .into_iter()
+                .chain(&mut finding.target)
+                .chain(&mut finding.evidence)
+                .for_each(tame);
+        }
+        for check in &mut self.checks {
+            [&mut check.name, &mut check.detail]
+                .into_iter()
+                .chain(&mut check.target)
+                .for_each(tame);
+        }
+        let node = &mut self.node;
+        for list in [&mut node.nameservers, &mut node.search, &mut self.taints] {
+            list.truncate(MAX_LIST);
+            list.iter_mut().for_each(tame);
+        }
+        let place = [&mut node.name, &mut node.cloud, &mut node.region, &mut node.zone];
+        let kind = [&mut node.provisioner, &mut node.pool, &mut node.instance_type];
+        let software = [&mut node.image, &mut node.kubelet_version];
+        let own = [&mut self.daemon_set, &mut self.pod, &mut self.reason];
+        place.into_iter().chain(kind).chain(software).chain(own).flatten().for_each(tame);
+        tame(&mut self.name);
+        if let Some(labels) = &mut self.labels
+            && !labels.iter().all(|(key, value)| is_plain(key) && is_plain(value))
+        {
+            *labels =
+                labels.iter().map(|(key, value)| (printable(key), printable(value))).collect();
+        }
+        self
+    }
+
+    pub fn identity(&self) -> (&str, bool, Option<&str>) {
+        (&self.name, self.network() == Network::Host, self.daemon_set.as_deref())
+    }
+
+    pub fn network(&self) -> Network {
+        self.node.network.unwrap_or(Network::Pod)
+    }
+
+    /// The worst outcome in every scope that it has a check or a finding in.
+    pub fn outcomes(&self) -> BTreeMap<Scope<'_>, Outcome> {
+        let checks = self.checks.iter().map(|check| {
+            let scope = Scope::new(check.area, check.target.as_deref());
+            let outcome = match check.status {
+                CheckStatus::Failure => Outcome::Unsettled,
+                // A name that resolves does not make up for a target that was never tried.
+                CheckStatus::Skipped if check.name == "connect" => Outcome::Unsettled,
+                CheckStatus::Skipped => Outcome::Unchecked,
+                _ => Outcome::Passed,
+            };
+            (scope, outcome)
+        });
+        let unconfirmed = self.unconfirmed.iter().map(|seen| (Scope::of(seen), Outcome::Unsettled));
+        let found = self.findings.iter().map(|seen| (Scope::of(seen), Outcome::Found(seen.level)));
+        let mut worst = BTreeMap::new();
+        for (scope, outcome) in checks.chain(unconfirmed).chain(found) {
+            let known = worst.entry(scope).or_insert(outcome);
+            *known = outcome.max(*known);
+        }
+        worst
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        let area = finding.subject().map_or(Area::Node, |subject| subject.topic.area());
+        Self::new(area, finding.target.as_deref())
+    }
+
+    fn new(area: Area, target: Option<&'a str>) -> Self {
+        match (target, area) {
+            (Some(target), _) => Self::Target(target),
+            (None, Area::Dns) => Self::Dns,
+            (None, Area::Endpoint) => Self::Proxy,
+            (None, Area::Node) => Self::Node,
+        }
+    }
+}
+
+/// The age of an agent's report that should long since have been replaced.
+fn overdue(report: &Report, now: Timestamp) -> Option<Duration> {
+    let interval = Duration::try_from_secs_f64(report.interval_seconds?).unwrap_or_default();
+    let age = Duration::try_from(now.duration_since(report.time)).ok()?;
+    (age > interval.saturating_mul(3).saturating_add(LONGEST_ROUND)).then_some(age)
+}
+
+fn tame(text: &mut String) {
+    if !is_plain(text) {
+        *text = printable(text);
+    }
+}
+
+/// Spares nearly all text a copy.
+fn is_plain(text: &str) -> bool {
+    text.len() <= 1_000 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// A round in which hundreds of targets time out takes minutes.
+const LONGEST_ROUND: Duration = Duration::from_secs(300);
+const MAX_CHECKS: usize = 5_000;
+const MAX_FINDINGS: usize = 1_000;
+const MAX_LIST: usize = 32;

@@ -1,0 +1,132 @@
+//! Whether a node is meant to have an agent, by the rules that Kubernetes places pods with.
+
+use crate::cluster::operator::{Node, NodeSelectorTerm, PodSpec, Requirement, Taint};
+
+/// Why no pod made from `template` is expected on `node`.
+pub fn exemption(template: &PodSpec, node: &Node) -> Option<String> {
+    let label = |key: &str| node.object.labels.get(key).map(String::as_str);
+    if let Some(reason) = unfit(node) {
+        return Some(reason.to_owned());
+    }
+    let unmet = template.node_selector.iter().find(|(key, value)| label(key) != Some(value));
+    if let Some((key, value)) = unmet {
+        return Some(format!("the agent's nodeSelector asks for `{key}={value}`"));
+    }
+    let terms = template.affinity.terms();
+    if !terms.is_empty() && !terms.iter().any(|term| matches(term, node)) {
+        return Some("the agent's node affinity leaves it out".to_owned());
+    }
+    let taint = node.taints.iter().find(|taint| repels(taint, template))?;
+    Some(format!("the agent does not tolerate the taint `{}`", taint.key))
+}
+
+/// Why no agent could run on `node`, whatever its DaemonSet says.
+pub fn unfit(node: &Node) -> Option<&'static str> {
+    if is_virtual(node) {
+        return Some("it is a Fargate or virtual node, which runs no DaemonSet");
+    }
+    (node.object.labels.get("kubernetes.io/os")? == "windows").then_some("it runs Windows")
+}
+
+/// Whether no machine of its own stands behind the Node.
+pub fn is_virtual(node: &Node) -> bool {
+    let has = |key: &str, value: &str| node.object.labels.get(key).is_some_and(|has| has == value);
+    has("eks.amazonaws.com/compute-type", "fargate")
+        || has("type", "virtual-kubelet")
+        || node.taints.iter().any(|taint| taint.key == "virtual-kubelet.io/provider")
+}
+
+fn matches(term: &NodeSelectorTerm, node: &Node) -> bool {
+    let NodeSelectorTerm { match_expressions: labels, match_fields: fields } = term;
+    !(labels.is_empty() && fields.is_empty())
+        && labels.iter().all(|wanted| meets(wanted, node.object.labels.get(&wanted.key)))
+        && fields.iter().all(|wanted| meets(wanted, Some(&node.object.name)))
+}
+
+fn meets(wanted: &Requirement, value: Option<&String>) -> bool {
+    let listed = value.is_some_and(|value| wanted.values.contains(value));
+    let number = |text: Option<&String>| text?.parse::<i64>().ok();
+    let numbers = number(value).zip(number(wanted.values.first()));
+    match wanted.operator.as_str() {
+        "In" => listed,
+        "NotIn" => !listed,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        "Gt" => numbers.is_some_and(|(value, bound)| value > bound),
+        "Lt" => numbers.is_some_and(|(value, bound)| value < bound),
+        // A rule that is not understood must not excuse a node.
+        _ => true,
+    }
+}
+
+fn repels(taint: &Taint, template: &PodSpec) -> bool {
+    let tolerated = template.tolerations.iter().any(|toleration| {
+        (toleration.effect.is_empty() || toleration.effect == taint.effect)
+            && (toleration.key.is_empty() || toleration.key == taint.key)
+            && (toleration.operator == "Exists" || toleration.value == taint.value)
+    });
+    // Kubernetes' own taints mark a node in trouble, not one that is set aside.
+    let trouble = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"]
+        .iter()
+        .any(|prefix| taint.key.starts_with(prefix));
+    taint.effect != "PreferNoSchedule" && !tolerated && !trouble
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn is_exempt(template: Value) -> bool {
+        let mut node = Node::default();
+        node.object.name = "a".into();
+        node.object.labels = [("cores".into(), "8".into())].into();
+        let taint = |key: &str, effect: &str| Taint {
+            key: key.into(),
+            value: "yes".into(),
+            effect: effect.into(),
+        };
+        node.taints = vec![
+            taint("gpu", "NoSchedule"),
+            taint("costly", "PreferNoSchedule"),
+            taint("node.kubernetes.io/not-ready", "NoSchedule"),
+        ];
+        exemption(&serde_json::from_value(template).unwrap(), &node).is_some()
+    }
+
+    #[test]
+    fn follows_tolerations() {
+        for (toleration, exempt) in [
+            (json!({"operator": "Exists"}), false),
+            (json!({"key": "gpu", "value": "yes"}), false),
+            (json!({"key": "gpu", "value": "no"}), true),
+            (json!({"key": "other", "operator": "Exists"}), true),
+            (json!({"operator": "Exists", "effect": "NoExecute"}), true),
+        ] {
+            assert_eq!(is_exempt(json!({"tolerations": [toleration]})), exempt, "{toleration}");
+        }
+    }
+
+    #[test]
+    fn follows_affinity() {
+        let rule =
+            |key, operator, value| json!([{"key": key, "operator": operator, "values": [value]}]);
+        let labels = |key, operator, value| json!({"matchExpressions": rule(key, operator, value)});
+        for (terms, exempt) in [
+            (json!([labels("cores", "In", "8")]), false),
+            (json!([labels("cores", "NotIn", "8")]), true),
+            (json!([labels("other", "NotIn", "8")]), false),
+            (json!([labels("other", "Exists", "")]), true),
+            (json!([labels("cores", "DoesNotExist", "")]), true),
+            (json!([labels("cores", "Gt", "8")]), true),
+            (json!([labels("cores", "Gt", "8"), labels("cores", "Lt", "16")]), false),
+            (json!([{"matchFields": rule("metadata.name", "NotIn", "a")}]), true),
+            (json!([{}]), true),
+        ] {
+            let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+            let template = json!({"tolerations": [{"operator": "Exists"}], "affinity": {"nodeAffinity": required}});
+            assert_eq!(is_exempt(template), exempt, "{terms}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Which agent should speak for which node, and what to say when it does not.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    member::{Member, State},
+    placement,
+};
+use crate::{
+    cluster::operator::{AgentPod, DaemonSet, Node, PodSpec},
+    diagnose,
+    model::{Network, NodePlan},
+    plan,
+};
+
+/// One DaemonSet's place on one node.
+pub struct Seat<'a> {
+    pub name: &'a str,
+    /// The likeliest to answer first. A rollout leaves two for a while.
+    pub pods: Vec<&'a AgentPod>,
+    node: Option<&'a Node>,
+    daemon_set: Option<&'a str>,
+    network: Option<Network>,
+    exemption: Option<String>,
+}
+
+/// Every seat that is taken or should be, and one for each node that should have none.
+///
+/// Without `nodes`, only the nodes that have a pod are known.
+pub fn seats<'a>(
+    nodes: Option<&'a [Node]>,
+    daemon_sets: &'a [DaemonSet],
+    pods: &'a [AgentPod],
+) -> Vec<Seat<'a>> {
+    // A pod stands in for a DaemonSet that could not be read.
+    let of_pods = pods.iter().filter_map(|pod| Some((pod.daemon_set.as_deref()?, &pod.spec)));
+    let of_sets = daemon_sets.iter().map(|set| (set.name.as_str(), &set.template));
+    let templates: BTreeMap<&str, &PodSpec> = of_pods.chain(of_sets).collect();
+
+    let mut pods_by_node = BTreeMap::<&str, Vec<&AgentPod>>::new();
+    for pod in pods {
+        pods_by_node.entry(&pod.node).or_default().push(pod);
+    }
+    let known: Vec<_> = match nodes {
+        Some(nodes) => nodes.iter().map(|node| (node.object.name.as_str(), Some(node))).collect(),
+        None => pods_by_node.keys().map(|name| (*name, None)).collect(),
+    };
+    known
+        .into_iter()
+        .flat_map(|(name, node)| {
+            seats_on(name, node, &templates, pods_by_node.remove(name).unwrap_or_default())
+        })
+        .collect()
+}
+
+fn seats_on<'a>(
+    name: &'a str,
+    node: Option<&'a Node>,
+    templates: &BTreeMap<&'a str, &PodSpec>,
+    mut pods: Vec<&'a AgentPod>,
+) -> Vec<Seat<'a>> {
+    pods.sort_by_key(|pod| {
+        (pod.running_since.is_none(), pod.deleted.is_some(), !pod.ready, Reverse(pod.created))
+    });
+    let exemption = |template: &PodSpec| placement::exemption(template, node?);
+    // A DaemonSet that tolerates everything leaves a pod on a virtual node, pending for ever.
+    if node.is_some_and(|node| placement::unfit(node).is_some()) {
+        pods.retain(|pod| pod.running_since.is_some());
+    }
+    let wanted = templates.iter().filter(|(_, template)| exemption(template).is_none());
+    let wanted = wanted.filter(|_| node.is_some()).map(|(set, _)| Some(*set));
+    let sets: BTreeSet<_> =
+        wanted.chain(pods.iter().map(|pod| pod.daemon_set.as_deref())).collect();
+    let vacant =
+        || Seat { name, node, pods: Vec::new(), daemon_set: None, network: None, exemption: None };
+    if sets.is_empty() {
+        let reason = templates.values().find_map(|template| exemption(template));
+        let reason = reason.unwrap_or_else(|| "no DaemonSet runs the agent".to_owned());
+        return vec![Seat { exemption: Some(reason), ..vacant() }];
+    }
+    let seat = |daemon_set: Option<&'a str>| {
+        let own = pods.iter().filter(|pod| pod.daemon_set.as_deref() == daemon_set);
+        let pods: Vec<_> = own.copied().collect();
+        let spec =
+            pods.first().map(|pod| &pod.spec).or_else(|| templates.get(daemon_set?).copied());
+        Seat { network: spec.map(PodSpec::network), pods, daemon_set, ..vacant() }
+    };
+    sets.into_iter().map(seat).collect()
+}
+
+impl Seat<'_> {
+    /// The member for a seat that gave no report. `failure` is why a running pod did not.
+    pub fn vacancy(&self, failure: Option<String>, now: Timestamp) -> Member {
+        let (state, mut reason) = self.absence(failure, now);
+        if state != State::Exempt && self.node.is_some_and(|node| !node.ready) {
+            reason = format!("the Node is not Ready, and {reason}");
+        }
+        let mut member = Member::without_report(self.name.to_owned(), state, reason);
+        member.pod = self.pods.first().map(|pod| pod.name.clone());
+        member
+    }
+
+    /// Adds what the API knows, and judges the Node object where no agent did.
+    pub fn complete(&self, mut member: Member, now: Timestamp) -> Member {
+        member.daemon_set = self.daemon_set.map(str::to_owned);
+        member.node.network = self.network;
+        let Some(node) = self.node else {
+            return member.tamed();
+        };
+        member.labels = Some(node.object.labels.clone());
+        member.taints = node.object.taints.clone();
+        let info = plan::node_info(&node.object, None);
+        // The agent's word comes first: it knows `node.poolLabel`.
+        let own = &mut member.node;
+        for (fact, from_api) in [
+            (&mut own.name, &info.name),
+            (&mut own.cloud, &info.cloud),
+            (&mut own.region, &info.region),
+            (&mut own.zone, &info.zone),
+            (&mut own.provisioner, &info.provisioner),
+            (&mut own.pool, &info.pool),
+            (&mut own.instance_type, &info.instance_type),
+            (&mut own.image, &info.image),
+            (&mut own.kubelet_version, &info.kubelet_version),
+        ] {
+            *fact = fact.take().or_else(|| from_api.clone());
+        }
+        if member.state != State::Reporting && !placement::is_virtual(node) {
+            let object = Some(node.object.clone());
+            let plan = NodePlan { info, object, grace: NODE_GRACE, ..NodePlan::default() };
+            member.findings = diagnose::node::findings(&plan, now);
+        }
+        member.tamed()
+    }
+
+    fn absence(&self, failure: Option<String>, now: Timestamp) -> (State, String) {
+        let within = |time: Option<Timestamp>, limit| {
+            time.is_some_and(|time| now.duration_since(time) < limit)
+        };
+        let pending = |reason: &str| (State::Pending, reason.to_owned());
+        if let Some(reason) = &self.exemption {
+            return (State::Exempt, reason.clone());
+        }
+        if self.node.is_some_and(is_leaving) {
+            return pending("the node is being removed");
+        }
+        let newest = self.pods.iter().max_by_key(|pod| (pod.deleted.is_none(), pod.created));
+        let Some(pod) = newest else {
+            return match within(self.node.and_then(|node| node.object.created), START) {
+                true => pending("the node has just joined"),
+                false => (State::Missing, "its DaemonSet has made no pod for it".to_owned()),
+            };
+        };
+        let starting = match pod.running_since {
+            Some(_) => !pod.ready && within(pod.running_since, BIND) && within(pod.created, START),
+            None => ON_THE_WAY.contains(&pod.state.as_str()) && within(pod.created, START),
+        };
+        match failure {
+            _ if within(pod.deleted, START) => pending("its pod is being replaced"),
+            _ if starting => pending("its pod is starting"),
+            Some(failure) => (State::Silent, failure),
+            None => (State::Silent, format!("its pod is not running: {}", pod.state)),
+        }
+    }
+}
+
+fn is_leaving(node: &Node) -> bool {
+    node.deleted || node.taints.iter().any(|taint| taint.key == "ToBeDeletedByClusterAutoscaler")
+}
+
+/// The states of a pod that is starting well.
+const ON_THE_WAY: [&str; 3] = ["Pending", "ContainerCreating", "PodInitializing"];
+/// How long a pod may take to come or to go.
+const START: SignedDuration = SignedDuration::from_mins(2);
+/// How long a running agent may take to open its port.
+const BIND: SignedDuration = SignedDuration::from_secs(10);
+/// The default of `node.grace`; an absent agent's config is unknown.
+const NODE_GRACE: Duration = Duration::from_secs(300);

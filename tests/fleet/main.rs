@@ -1,0 +1,8 @@
+//! `nodeprobe fleet`, run as a user would: on saved reports, and against a mock API server.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod api;
+mod live;
+mod saved;
+mod separators;
+mod support;
