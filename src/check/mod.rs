@@ -35,6 +35,7 @@ use crate::{
 
 /// Runs one round. `on_progress` is called whenever an experiment ends or stalls.
 pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclusion {
+    probe::warm_up();
     let round = Round {
         plan,
         hints,

@@ -15,6 +15,12 @@ use rustls::{
 use super::certificate::Witness;
 use crate::model::{Failure, Host, Shape};
 
+/// Seeds the random generator, which would otherwise add 40 ms to the time of the first handshake.
+pub fn warm_up() {
+    // A generator that fails here fails again in the handshake, where it is reported.
+    let _ = CLASSICAL.secure_random.fill(&mut [0]);
+}
+
 /// A connection, and the hello that has been taken out of it to be sent.
 pub struct Opening {
     pub connection: ClientConnection,

@@ -11,6 +11,7 @@ mod tls;
 
 pub use dial::dial;
 pub use dns::ask;
+pub use hello::warm_up;
 pub use socket::route_to;
 
 /// The parsers that read bytes from the network, for the fuzzers.

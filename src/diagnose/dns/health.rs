@@ -3,12 +3,17 @@
 use super::series::{Series, usable};
 use crate::{
     diagnose::verdict::Verdict,
-    model::{Area, Check, CheckStatus, DnsDetails, Rcode, Reply, Server, Topic, Transport, Wanted},
+    model::{
+        Area, Check, CheckStatus, DnsDetails, Rcode, Reply, Server, ServerRole, Topic, Transport,
+        Wanted,
+    },
 };
 
 pub struct Health<'a> {
     pub server: Server,
     pub cells: Vec<Cell<'a>>,
+    /// The usual case, in which the address has two roles and is described once.
+    pub is_nameserver_and_service: bool,
 }
 
 /// One kind of name, over one transport.
@@ -52,10 +57,6 @@ impl Cell<'_> {
     fn decisive(&self) -> &Series<'_> {
         let passed = |series: &&Series<'_>| series.reply().is_some_and(|reply| self.accepts(reply));
         self.series().find(passed).unwrap_or(&self.main)
-    }
-
-    fn describe(&self) -> String {
-        format!("{} {}", self.decisive().question.name, self.decisive().describe())
     }
 }
 
@@ -114,7 +115,7 @@ impl<'a> Health<'a> {
     /// A line for each transport, or one for both where they say the same.
     pub fn evidence(&self) -> Vec<String> {
         let [udp, tcp] = Transport::BOTH.map(|transport| self.describe(transport));
-        let server = self.server;
+        let Some(server) = self.name() else { return Vec::new() };
         match udp == tcp {
             true => vec![format!("{server} over UDP and TCP: {udp}")],
             false => vec![format!("{server} over UDP: {udp}"), format!("{server} over TCP: {tcp}")],
@@ -122,6 +123,7 @@ impl<'a> Health<'a> {
     }
 
     pub fn report(&self, verdict: &mut Verdict) {
+        let Some(server) = self.name() else { return };
         for transport in Transport::BOTH {
             let is_clean = |cell: &Cell<'_>| cell.passes() && cell.decisive().losses() == 0;
             let status = match self.over(transport).all(is_clean) {
@@ -129,7 +131,7 @@ impl<'a> Health<'a> {
                 false if self.is_void() => CheckStatus::Skipped,
                 false => CheckStatus::Failure,
             };
-            let name = format!("{} over {transport}", self.server);
+            let name = format!("{server} over {transport}");
             let slowest =
                 self.over(transport).filter_map(|cell| Some(cell.main.first()?.duration)).max();
             let check = Check::new(Area::Dns, name, status, self.describe(transport)).took(slowest);
@@ -151,8 +153,28 @@ impl<'a> Health<'a> {
         })
     }
 
+    /// `None` where another role of the same address speaks for it.
+    fn name(&self) -> Option<String> {
+        match (self.is_nameserver_and_service, self.server.role) {
+            (false, _) => Some(self.server.to_string()),
+            (true, ServerRole::ResolvConf) => Some(format!("{} (the Service)", self.server)),
+            (true, _) => None,
+        }
+    }
+
+    /// Such as `answered for a and b`, or `answered for a; SERVFAIL for b`.
     fn describe(&self, transport: Transport) -> String {
-        self.over(transport).map(Cell::describe).collect::<Vec<_>>().join("; ")
+        let outcome =
+            |cell: &Cell<'_>| (cell.decisive().describe(), cell.decisive().question.name.clone());
+        match self.over(transport).map(outcome).collect::<Vec<_>>().as_slice() {
+            [(outcome, one), (same, other)] if outcome == same => {
+                format!("{outcome} for {one} and {other}")
+            }
+            outcomes => {
+                let parts = outcomes.iter().map(|(outcome, name)| format!("{outcome} for {name}"));
+                parts.collect::<Vec<_>>().join("; ")
+            }
+        }
     }
 
     fn any_passes(&self, is_relevant: impl Fn(&Cell<'_>) -> bool) -> Option<bool> {

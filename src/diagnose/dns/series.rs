@@ -102,7 +102,7 @@ impl<'a> Series<'a> {
         match (self.losses(), self.reply()) {
             (0, Some(_)) => outcome,
             (0, None) => format!("{outcome} ({tries} tries)"),
-            (lost, _) => format!("{outcome}, but {lost} of {tries} tries failed"),
+            (lost, _) => format!("{outcome} ({lost} of {tries} tries failed)"),
         }
     }
 

@@ -172,7 +172,13 @@ impl<'a> Survey<'a> {
                 cells.push(Cell { wanted: Wanted::External, is_guess: false, main, second });
             }
         }
-        Health { server, cells }
+        let has_role = |role| {
+            self.servers.iter().any(|other| other.role == role && other.address == server.address)
+        };
+        let is_nameserver_and_service = server.role != ServerRole::Pod
+            && has_role(ServerRole::ResolvConf)
+            && has_role(ServerRole::Service);
+        Health { server, cells, is_nameserver_and_service }
     }
 
     fn reverse_query(&self) -> Option<Query> {
