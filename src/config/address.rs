@@ -1,6 +1,7 @@
 //! Names and addresses as people write them.
 
 use std::{
+    fmt,
     net::{IpAddr, SocketAddr},
     str::FromStr,
 };
@@ -83,6 +84,12 @@ impl FromStr for ServiceIp {
 pub struct ServiceName {
     pub namespace: String,
     pub name: String,
+}
+
+impl fmt::Display for ServiceName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.namespace, self.name)
+    }
 }
 
 impl FromStr for ServiceName {

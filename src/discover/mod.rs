@@ -1,5 +1,6 @@
 //! What this pod was given: resolv.conf, variables, trust roots, its Node and the DNS Service.
 
+mod api;
 mod hosts;
 mod resolv_conf;
 mod trust;
@@ -16,6 +17,7 @@ pub use variables::Variables;
 
 pub use crate::cluster::watch::View;
 use crate::{
+    cluster::watch::{Api, Watch},
     config::{Config, file},
     model::ResolvConf,
 };
@@ -31,10 +33,18 @@ pub struct Surroundings {
     pub cluster: Option<View>,
 }
 
+impl Surroundings {
+    /// Whether this is a pod. The kubelet sets the variable in every one.
+    pub fn is_in_cluster(&self) -> bool {
+        self.cluster.is_some() || self.variables.get("KUBERNETES_SERVICE_HOST").is_some()
+    }
+}
+
 /// The source of [`Surroundings`].
 pub struct Discovery {
     resolv_conf_path: PathBuf,
     last: Surroundings,
+    cluster: Option<(Api, Watch)>,
 }
 
 impl Discovery {
@@ -56,20 +66,45 @@ impl Discovery {
             variables: Arc::new(variables),
             cluster: None,
         };
-        Ok(Self { resolv_conf_path: path.to_owned(), last })
+        Ok(Self { resolv_conf_path: path.to_owned(), last, cluster: None })
     }
 
     /// Like [`Self::local`], and starts to watch the API if this pod can. Needs a tokio runtime.
     pub fn with_cluster(config: &Config) -> Result<Self, Error> {
-        Self::local(config)
+        let mut discovery = Self::local(config)?;
+        if config.kubernetes.disabled {
+            return Ok(discovery);
+        }
+        let surroundings = discovery.surroundings();
+        match api::find(config, &surroundings) {
+            Ok((api, node_name)) => {
+                discovery.cluster = Some((api.clone(), Watch::start(api, node_name, &config.dns)));
+            }
+            // Outside a cluster, going without the API is no news.
+            Err(_) if config.kubernetes.api_server.is_none() && !surroundings.is_in_cluster() => {}
+            Err(reason) => tracing::warn!(reason, "not using the Kubernetes API"),
+        }
+        Ok(discovery)
+    }
+
+    /// The API, if it is in use.
+    pub fn api(&self) -> Option<Api> {
+        self.cluster.as_ref().map(|(api, _)| api.clone())
     }
 
     /// Waits until the API's first answers are in or have failed, but not for long.
-    pub async fn settle(&mut self) {}
+    pub async fn settle(&mut self) {
+        if let Some((_, watch)) = &mut self.cluster {
+            watch.settle().await;
+        }
+    }
 
     /// Waits for news that alters a plan. Cancel-safe; without the API it never returns.
     pub async fn changed(&mut self) {
-        std::future::pending().await
+        match &mut self.cluster {
+            Some((_, watch)) => watch.changed().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// The surroundings now. A file that cannot be read again counts as unchanged.
@@ -83,6 +118,7 @@ impl Discovery {
         if let Ok(fresh) = Hosts::read(Path::new("/etc/hosts")) {
             self.last.hosts = Arc::new(fresh);
         }
+        self.last.cluster = self.cluster.as_mut().map(|(_, watch)| watch.view());
         self.last.clone()
     }
 }

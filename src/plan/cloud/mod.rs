@@ -37,8 +37,8 @@ pub(super) fn choose(
     }
     let variables = &*surroundings.variables;
     let cluster = surroundings.cluster.as_ref();
-    let in_cluster = cluster.is_some() || variables.get("KUBERNETES_SERVICE_HOST").is_some();
-    let may_warn = (is_the_job || in_cluster) && !cluster.is_some_and(|view| view.node_pending);
+    let may_warn = (is_the_job || surroundings.is_in_cluster())
+        && !cluster.is_some_and(|view| view.node_pending);
 
     let clues = Clues { settings, variables, node };
     let Some((cloud, evidence)) = clues.cloud() else {

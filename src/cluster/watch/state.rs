@@ -1,0 +1,120 @@
+//! What the watches have reported, and the view that follows from it. No I/O.
+
+use super::{
+    View,
+    follow::News,
+    objects::{DnsService, ReadyPods},
+};
+use crate::{
+    config::distinct,
+    model::{ApiProblem, DnsPods, NodeObject},
+};
+
+pub(super) struct State {
+    node: Tracked<NodeObject>,
+    /// One for each name that the DNS Service may have.
+    pub services: Vec<Tracked<DnsService>>,
+    /// Of the chosen Service.
+    pub slices: Tracked<ReadyPods>,
+}
+
+impl State {
+    pub fn new(candidates: usize) -> Self {
+        let services = (0..candidates).map(|_| Tracked::default()).collect();
+        Self { node: Tracked::default(), services, slices: Tracked::default() }
+    }
+
+    pub fn note_node(&mut self, news: News<NodeObject>) {
+        if matches!(&news, News::Objects(nodes) if nodes.is_empty()) {
+            match &self.node.objects {
+                // A Node is deleted before its pods stop, and its last facts still describe them.
+                Some(_) => return,
+                None => tracing::warn!("the API has no Node of this name; check --node-name"),
+            }
+        }
+        self.node.note(news);
+    }
+
+    /// The index of the DNS Service among its possible names.
+    pub fn chosen(&self) -> Option<usize> {
+        self.services.iter().position(|service| service.first().is_some())
+    }
+
+    /// A name is tried once the likelier ones are known to be absent, and is then watched until
+    /// another turns out to exist.
+    pub fn wants_service(&self, index: usize) -> bool {
+        match self.chosen() {
+            Some(chosen) => chosen == index,
+            None => self.services[..index].iter().all(|service| service.objects.is_some()),
+        }
+    }
+
+    /// Whether every first request has been answered or has failed.
+    pub fn is_settled(&self) -> bool {
+        let unanswered = self.services.iter().find(|service| service.objects.is_none());
+        self.node.is_tried()
+            && match self.chosen() {
+                Some(_) => self.slices.is_tried(),
+                None => unanswered.is_none_or(Tracked::is_tried),
+            }
+    }
+
+    pub fn view(&self) -> View {
+        let service = self.services.iter().find_map(Tracked::first);
+        let pods = match (service, &self.slices.objects) {
+            (Some(service), Some(slices)) if !self.slices.is_stale => service.pods_in(slices),
+            _ => DnsPods::Unknown,
+        };
+        let problems = self.problems();
+        View {
+            node: self.node.first().cloned(),
+            node_pending: !self.node.is_tried(),
+            service_ips: service.map(|service| service.addresses.clone()).unwrap_or_default(),
+            pods,
+            problems: (self.node.is_tried() || !problems.is_empty()).then_some(problems),
+        }
+    }
+
+    /// Every missing permission, but an outage only once.
+    fn problems(&self) -> Vec<ApiProblem> {
+        let of_services = self.services.iter().map(|service| &service.problem);
+        let all = [&self.node.problem].into_iter().chain(of_services).chain([&self.slices.problem]);
+        let (mut problems, outages): (Vec<_>, Vec<_>) =
+            all.flatten().cloned().partition(|it| matches!(it, ApiProblem::Forbidden { .. }));
+        problems.extend(outages.into_iter().next());
+        distinct(&problems)
+    }
+}
+
+/// The last word of one watch.
+pub(super) struct Tracked<T> {
+    /// `None` until the first answer. Kept through every failure after that.
+    objects: Option<Vec<T>>,
+    is_stale: bool,
+    problem: Option<ApiProblem>,
+}
+
+impl<T> Tracked<T> {
+    pub fn note(&mut self, news: News<T>) {
+        match news {
+            News::Objects(objects) => self.objects = Some(objects),
+            News::Watching => (self.is_stale, self.problem) = (false, None),
+            News::Broken => self.is_stale = true,
+            News::Failed(problem) => (self.is_stale, self.problem) = (true, Some(problem)),
+        }
+    }
+
+    fn first(&self) -> Option<&T> {
+        self.objects.as_ref()?.first()
+    }
+
+    fn is_tried(&self) -> bool {
+        self.objects.is_some() || self.problem.is_some()
+    }
+}
+
+impl<T> Default for Tracked<T> {
+    fn default() -> Self {
+        Self { objects: None, is_stale: false, problem: None }
+    }
+}
