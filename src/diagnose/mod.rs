@@ -9,6 +9,8 @@ pub mod dns;
 pub mod endpoint;
 mod hints;
 pub mod node;
+#[cfg(test)]
+mod rehearsal;
 mod verdict;
 
 pub use conclusion::{Conclusion, Observed, conclude};

@@ -1,1 +1,427 @@
+//! The rules against imagined name servers.
 
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::{Choice, Lookup, Survey};
+use crate::{
+    diagnose::{Conclusion, Coverage, Hints, Observed, conclude, rehearsal::rehearse},
+    model::{
+        Answer, Area, DnsPlan, DnsPods, Failure, Level, Network, Plan, Query, Question, Rcode,
+        RecordType, Reply, ResolvConf, Step, Target, Topic, Transport,
+    },
+};
+
+type Outcome = Result<Reply, Failure>;
+
+const TRUE_ADDRESS: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 1));
+
+fn code(rcode: Rcode) -> Outcome {
+    Ok(Reply { rcode, ..Reply::default() })
+}
+
+fn record(question: &Question, address: IpAddr) -> Outcome {
+    Ok(Reply {
+        addresses: Vec::from_iter((question.record == RecordType::A).then_some(address)),
+        ..Reply::default()
+    })
+}
+
+/// A server as one letter: `o` sound, `-` silent, `r` a closed port, `n` a resolver of another
+/// domain, `f` SERVFAIL for everything, `u` no upstream, `U` UDP only, `T` TCP only, `L` never
+/// asked, for the probe's own limits.
+fn serve(letter: char, question: &Question) -> Outcome {
+    let is_inside = question.name.ends_with("cluster.local");
+    match (letter, question.transport) {
+        ('-', _) | ('U', Transport::Tcp) | ('T', Transport::Udp) => Err(Failure::Timeout),
+        ('r', _) => Err(Failure::Refused),
+        ('L', _) => Err(Failure::Local("too many open files".into())),
+        ('f', _) => code(Rcode::ServFail),
+        ('u', _) if !is_inside => code(Rcode::ServFail),
+        _ if question.name == "kubernetes.default.svc.cluster.local" && letter != 'n' => {
+            record(question, TRUE_ADDRESS)
+        }
+        _ if question.name.ends_with(".cloud.test") => record(question, TRUE_ADDRESS),
+        _ => code(Rcode::NxDomain),
+    }
+}
+
+/// The address of a server says which letter it plays.
+fn server(network: [u8; 2], index: usize, letter: char) -> SocketAddr {
+    ([network[0], network[1], index as u8, letter as u8], 53).into()
+}
+
+fn as_addressed(question: &Question) -> Outcome {
+    let IpAddr::V4(address) = question.server.ip() else {
+        return Err(Failure::Unreachable("no route".into()));
+    };
+    serve(address.octets()[3].into(), question)
+}
+
+/// `own` is `=` where resolv.conf names the Service, and starts with `@` for a link-local address.
+/// `pods` is `?` where they are unknown.
+fn plan(own: &str, service: &str, pods: &str) -> Plan {
+    let group = |network, letters: &str| -> Vec<_> {
+        letters.chars().enumerate().map(|(index, letter)| server(network, index, letter)).collect()
+    };
+    let service_ips = group([10, 2], service);
+    let nameservers = match own.strip_prefix('@') {
+        _ if own == "=" => service_ips.clone(),
+        Some(cache) => group([169, 254], cache),
+        None => group([10, 1], own),
+    };
+    let search = ["default.svc.cluster.local", "svc.cluster.local", "cluster.local"]
+        .map(String::from)
+        .into();
+    let dns = DnsPlan {
+        resolv_conf: ResolvConf { nameservers, search, ndots: 5, tcp_only: false },
+        service_ips,
+        pods: if pods == "?" { DnsPods::Unknown } else { DnsPods::Ready(group([10, 3], pods)) },
+        ..DnsPlan::default()
+    };
+    let targets = ["a.cloud.test", "b.cloud.test"].map(Target::example).into();
+    Plan { targets, dns, ..Plan::default() }
+}
+
+struct Run {
+    conclusion: Conclusion,
+    observed: Observed,
+}
+
+impl Run {
+    fn new(
+        plan: &Plan,
+        hints: &Hints,
+        seed: u64,
+        mut world: impl FnMut(&Question) -> Outcome,
+    ) -> Self {
+        let mut answer = |query: &Query| {
+            let outcome = world(&query.question);
+            (
+                (outcome == Err(Failure::Timeout)).then_some(Step::Resolve),
+                Answer { outcome, duration: Duration::ZERO },
+            )
+        };
+        let survey = Survey::new(plan, hints);
+        let mut choice = Choice::Undecided;
+        let wanted = |log: &_| {
+            if choice == Choice::Undecided {
+                choice = survey.choose(log);
+            }
+            survey.wanted(log)
+        };
+        let servers = rehearse(seed, wanted, &mut answer);
+        let Choice::Made(resolver) = choice else { panic!("the lookups would wait for ever") };
+        let look_up = |name| {
+            let lookup = Lookup { name, plan: &plan.dns, resolver: resolver? };
+            Some(
+                lookup
+                    .finish(&rehearse(seed, |log| lookup.wanted(log), &mut answer), Duration::ZERO),
+            )
+        };
+        let lookups = plan.names_to_resolve().into_iter().filter_map(look_up).collect();
+        let observed = Observed {
+            servers,
+            resolver,
+            lookups,
+            visits: plan.targets.iter().map(|_| None).collect(),
+        };
+        Self { conclusion: conclude(plan, hints, &observed, Timestamp::UNIX_EPOCH), observed }
+    }
+
+    /// Such as `dns_name_not_found:a.test`; a warning is in brackets.
+    fn findings(&self) -> String {
+        let findings = self.conclusion.report.findings.iter().map(|finding| {
+            let target =
+                finding.target.as_ref().map(|target| format!(":{target}")).unwrap_or_default();
+            let text = format!("{}{target}", finding.code);
+            if finding.level == Level::Warning { format!("({text})") } else { text }
+        });
+        findings.collect::<Vec<_>>().join(" ")
+    }
+
+    fn addresses(&self) -> Vec<IpAddr> {
+        self.observed.lookups.iter().flat_map(|lookup| lookup.addresses().to_vec()).collect()
+    }
+}
+
+fn run(plan: &Plan, world: impl FnMut(&Question) -> Outcome) -> Run {
+    Run::new(plan, &Hints::default(), 0, world)
+}
+
+/// A sound cluster, but for the questions that `odd` answers.
+fn except(odd: impl Fn(&Question) -> Option<Outcome>) -> impl Fn(&Question) -> Outcome {
+    move |question| odd(question).unwrap_or_else(|| as_addressed(question))
+}
+
+#[test]
+fn reads_the_table() {
+    for (own, service, pods, expected) in [
+        ("=", "o", "oo", ""),
+        ("@o", "o", "?", ""),
+        ("o", "", "?", ""),
+        ("o", "-", "", ""),
+        ("=", "o", "o-", "dns_replica_failing"),
+        ("=", "o", "ou", "dns_replica_failing"),
+        ("=", "o", "oT", "dns_replica_failing"),
+        ("=", "o", "--", "(dns_replica_failing)"),
+        ("o", "-", "?", "(dns_service_bypassed)"),
+        ("o", "r", "o-", "(dns_service_bypassed)"),
+        ("-o", "o", "?", "dns_nameserver_failing"),
+        ("on", "", "?", "dns_nameserver_failing"),
+        ("uo", "", "?", "dns_nameserver_failing"),
+        ("@r", "o", "?", "dns_local_cache_down"),
+        ("@f", "o", "?", "dns_local_cache_down"),
+        ("@n", "o", "?", "dns_wrong_nameserver"),
+        ("-", "o", "oo", "dns_wrong_nameserver"),
+        ("n", "o", "?", "dns_wrong_nameserver"),
+        ("-r", "o", "?", "dns_wrong_nameserver"),
+        ("-", "n", "?", "dns_wrong_nameserver"),
+        ("-", "u", "?", "dns_wrong_nameserver dns_upstream_failing"),
+        ("=", "n", "nn", "dns_wrong_cluster_domain"),
+        ("@n", "n", "?", "dns_wrong_cluster_domain"),
+        ("=", "-", "oo", "dns_service_unreachable"),
+        ("=", "-", "o-", "dns_service_unreachable"),
+        ("=", "r", "", "dns_no_endpoints"),
+        ("@f", "r", "", "dns_no_endpoints"),
+        ("=", "-", "--", "dns_unreachable"),
+        ("=", "f", "?", "dns_unreachable"),
+        ("-", "-", "?", "dns_unreachable"),
+        ("n", "-", "?", "dns_unreachable"),
+        ("-", "", "?", "dns_unreachable"),
+        ("=", "u", "uu", "dns_upstream_failing"),
+        ("@u", "o", "?", "dns_upstream_failing"),
+        ("=", "U", "UU", "dns_tcp_blocked"),
+        ("=", "T", "?", "dns_udp_blocked"),
+        ("@o", "U", "?", "(dns_tcp_blocked)"),
+        ("L", "o", "?", ""),
+        ("=", "L", "LL", ""),
+    ] {
+        for seed in 0..6 {
+            let run = Run::new(&plan(own, service, pods), &Hints::default(), seed, as_addressed);
+            assert_eq!(run.findings(), expected, "{own} {service} {pods}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn lookups_go_around_a_broken_resolver() {
+    for (own, service, pods) in
+        [("-", "o", "?"), ("-o", "", "?"), ("=", "-", "o"), ("=", "T", "?"), ("@u", "o", "?")]
+    {
+        assert_eq!(
+            run(&plan(own, service, pods), as_addressed).addresses(),
+            [TRUE_ADDRESS; 2],
+            "{own} {service} {pods}"
+        );
+    }
+}
+
+#[test]
+fn settings_change_the_reading() {
+    let with = |mut plan: Plan, change: &dyn Fn(&mut Plan)| {
+        change(&mut plan);
+        run(&plan, as_addressed).findings()
+    };
+    let outside_a_cluster = |plan: &mut Plan| plan.dns.resolv_conf.search.clear();
+    assert_eq!(with(plan("n", "", "?"), &outside_a_cluster), "");
+    assert_eq!(with(plan("n", "n", "?"), &outside_a_cluster), "", "the domain is only a guess");
+    assert_eq!(with(plan("f", "", "?"), &outside_a_cluster), "dns_upstream_failing");
+    let on_the_host = |plan: &mut Plan| {
+        outside_a_cluster(plan);
+        plan.node.info.network = Some(Network::Host);
+    };
+    assert_eq!(with(plan("-", "o", "?"), &on_the_host), "dns_unreachable");
+    assert_eq!(with(plan("=", "T", "?"), &|plan| plan.dns.resolv_conf.tcp_only = true), "");
+    let is_a_cache =
+        |plan: &mut Plan| plan.dns.local_caches.push(plan.dns.resolv_conf.nameservers[0].ip());
+    assert_eq!(with(plan("r", "o", "?"), &is_a_cache), "dns_local_cache_down");
+    let dual_stack = |plan: &mut Plan| plan.dns.service_ips.push("[fd00::a]:53".parse().unwrap());
+    assert_eq!(with(plan("=", "o", "?"), &dual_stack), "");
+}
+
+#[test]
+fn the_reverse_name_tells_a_wrong_domain_from_a_failing_server() {
+    let serving = |domain: &'static str| {
+        let pointer = Reply {
+            pointer: Some(format!("kube-dns.kube-system.svc.{domain}")),
+            ..Reply::default()
+        };
+        run(
+            &plan("=", "f", "?"),
+            except(move |question| {
+                (question.record == RecordType::Ptr).then(|| Ok(pointer.clone()))
+            }),
+        )
+    };
+    let wrong = serving("corp.local");
+    assert_eq!(wrong.findings(), "dns_wrong_cluster_domain");
+    assert!(wrong.conclusion.report.findings[0].summary.ends_with("the cluster's is corp.local"));
+    assert_eq!(serving("cluster.local").findings(), "dns_unreachable");
+}
+
+#[test]
+fn one_name_can_fail_alone() {
+    let mut laptop = plan("o", "", "?");
+    laptop.dns.resolv_conf.search.clear();
+    for plan in [plan("=", "o", "oo"), laptop] {
+        let when = |outcome: Outcome| {
+            run(
+                &plan,
+                except(move |question| (question.name == "a.cloud.test").then(|| outcome.clone())),
+            )
+            .findings()
+        };
+        assert_eq!(when(code(Rcode::NxDomain)), "dns_name_not_found:a.cloud.test");
+        assert_eq!(when(code(Rcode::NoError)), "dns_name_not_found:a.cloud.test");
+        assert_eq!(when(code(Rcode::ServFail)), "dns_upstream_failing:a.cloud.test");
+        assert_eq!(when(Err(Failure::Timeout)), "dns_upstream_failing:a.cloud.test");
+    }
+}
+
+#[test]
+fn only_a_silent_second_family_is_worth_a_warning() {
+    let when = |outcome: Outcome| {
+        let is_odd = |question: &Question| {
+            question.name == "a.cloud.test" && question.record == RecordType::Aaaa
+        };
+        run(&plan("=", "o", "?"), except(move |question| is_odd(question).then(|| outcome.clone())))
+            .findings()
+    };
+    assert_eq!(when(code(Rcode::Refused)), "");
+    assert_eq!(when(Err(Failure::Timeout)), "(dns_upstream_failing:a.cloud.test)");
+}
+
+#[test]
+fn a_truncated_answer_is_asked_again_over_tcp() {
+    let is_long = |question: &Question| {
+        question.name == "a.cloud.test" && question.transport == Transport::Udp
+    };
+    let truncating = except(|question| {
+        is_long(question).then(|| Ok(Reply { truncated: true, ..Reply::default() }))
+    });
+    let sound = run(&plan("=", "o", "?"), &truncating);
+    assert_eq!((sound.findings().as_str(), sound.addresses().len()), ("", 2));
+    assert_eq!(run(&plan("=", "U", "?"), &truncating).findings(), "dns_tcp_blocked");
+}
+
+#[test]
+fn a_search_suffix_may_capture_or_fail() {
+    let with_suffix = |ndots, answer: &dyn Fn(&Question) -> Outcome| {
+        let mut plan = plan("=", "o", "?");
+        plan.dns.resolv_conf.search.push("corp.test".into());
+        plan.dns.resolv_conf.ndots = ndots;
+        let run = run(
+            &plan,
+            except(|question| question.name.ends_with(".corp.test").then(|| answer(question))),
+        );
+        assert_eq!(run.addresses(), [TRUE_ADDRESS; 2]);
+        run.findings()
+    };
+    let wildcard = |question: &Question| record(question, [10, 9, 9, 9].into());
+    assert_eq!(with_suffix(5, &wildcard), "dns_search_hijack");
+    assert_eq!(with_suffix(3, &wildcard), "dns_search_hijack");
+    assert_eq!(with_suffix(2, &wildcard), "");
+    assert_eq!(with_suffix(5, &|question| record(question, TRUE_ADDRESS)), "");
+    for outcome in [code(Rcode::ServFail), code(Rcode::NoError), Err(Failure::Timeout)] {
+        assert_eq!(with_suffix(5, &|_| outcome.clone()), "dns_search_suffix_failing");
+    }
+}
+
+#[test]
+fn a_service_by_its_short_name_needs_no_upstream() {
+    let mut plan = plan("=", "u", "?");
+    for (name, expected) in [
+        ("kubernetes", ""),
+        ("kubernetes.default", ""),
+        ("kubernetes.default.svc", ""),
+        ("gone.default.svc", "dns_name_not_found:gone.default.svc"),
+    ] {
+        plan.targets = vec![Target::example(name)];
+        assert_eq!(run(&plan, as_addressed).findings(), expected, "{name}");
+    }
+}
+
+#[test]
+fn lost_queries_are_counted_and_never_hidden() {
+    let losing = |mut to_lose: usize| {
+        run(&plan("=", "o", "?"), |question| match to_lose.checked_sub(1) {
+            Some(left) => {
+                to_lose = left;
+                Err(Failure::Timeout)
+            }
+            None => as_addressed(question),
+        })
+        .findings()
+    };
+    assert_eq!([0, 1, 2].map(losing), ["", "(intermittent_failure)", "intermittent_failure"]);
+}
+
+#[test]
+fn a_dead_pod_behind_the_service_is_one_finding_however_the_dice_fall() {
+    let plan = plan("=", "o", "o-");
+    for seed in 0..200 {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        let balanced = |question: &Question| match plan.dns.service_ips.contains(&question.server)
+            && dice.bool()
+        {
+            true => Err(Failure::Timeout),
+            false => as_addressed(question),
+        };
+        assert_eq!(
+            Run::new(&plan, &Hints::default(), seed, balanced).findings(),
+            "dns_replica_failing",
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn the_agent_asks_one_pod_in_turn_and_all_when_one_fails() {
+    let asked = |turn| {
+        let run = Run::new(
+            &plan("=", "o", "o-o"),
+            &Hints { coverage: Coverage::InTurn(turn), ..Hints::default() },
+            0,
+            as_addressed,
+        );
+        let lines =
+            run.conclusion.report.checks.iter().filter(|check| check.name.starts_with("DNS pod"));
+        (lines.count() / 2, run.conclusion.failing_pods.len())
+    };
+    assert_eq!([0, 1, 2].map(asked), [(1, 0), (3, 1), (1, 0)]);
+}
+
+#[test]
+fn nothing_is_sent_when_there_is_nothing_to_ask() {
+    let mut plan = plan("o", "", "?");
+    plan.dns.resolv_conf.search.clear();
+    plan.targets = vec![Target::example("192.0.2.1")];
+    let run = run(&plan, |question| panic!("asked {question:?}"));
+    assert!(run.conclusion.report.checks.iter().all(|check| check.area != Area::Dns));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    /// `Run` fails an inquiry that does not end, or that never chooses a resolver.
+    #[test]
+    fn any_answers_end_in_at_most_one_verdict_on_the_resolver(
+        own in "=|@?[o]{1,3}",
+        service in "o{1,2}",
+        pods in "[?]|o{0,3}",
+        letters in "[oooooo\\-rnfuUTL]{1,12}",
+        seed: u64,
+    ) {
+        let mut letters = letters.chars().cycle();
+        let run = Run::new(&plan(&own, &service, &pods), &Hints::default(), seed, |question| serve(letters.next().unwrap(), question));
+        let findings = &run.conclusion.report.findings;
+        prop_assert!(findings.iter().filter(|finding| finding.subject().unwrap().topic == Topic::Resolver).count() <= 1);
+        prop_assert!(findings.iter().all(|finding| !finding.evidence.is_empty()));
+    }
+}

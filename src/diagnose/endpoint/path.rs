@@ -65,7 +65,8 @@ pub(super) enum Source {
 
 /// Spares the path a wave for each address and round: one diagnosis serves all that have its symptoms.
 ///
-/// The first address in trouble leads, and the others wait for it. `diagnose` gives `None` until then.
+/// The first address in trouble leads, and the others wait for it; `diagnose` gives `None` until
+/// then. Each family has its own leader, as IPv4 and IPv6 often take different paths.
 pub(super) fn sources(
     matrices: &[Matrix<'_>],
     known: &[Diagnosis],
@@ -74,17 +75,20 @@ pub(super) fn sources(
     let mut leaders = Vec::new();
     let mut source = |matrix: &Matrix<'_>| {
         let Some(trouble) = matrix.trouble() else { return Source::Own };
+        let family = matrix.address.is_ipv4();
+        let mut known =
+            known.iter().filter(|diagnosis| diagnosis.address.is_ipv4() == family).peekable();
         let symptoms = matrix.symptoms();
         let fits = |diagnosis: &&Diagnosis| {
             diagnosis.is_steady() && Some(&diagnosis.symptoms) == symptoms.as_ref()
         };
-        if let Some(diagnosis) = known.iter().find(fits) {
-            return Source::Borrowed(diagnosis.clone());
-        }
-        if !known.is_empty() && symptoms.is_none() {
+        if known.peek().is_some() && symptoms.is_none() {
             return Source::Waiting;
         }
-        match leaders.iter().find(|(led, _)| *led == trouble) {
+        if let Some(diagnosis) = known.find(fits) {
+            return Source::Borrowed(diagnosis.clone());
+        }
+        match leaders.iter().find(|(led, _)| *led == (family, trouble)) {
             Some((_, None)) => Source::Waiting,
             Some((_, Some(diagnosis))) => match Some(diagnosis).filter(fits) {
                 Some(diagnosis) => Source::Borrowed(diagnosis.clone()),
@@ -92,7 +96,7 @@ pub(super) fn sources(
                 None => Source::Own,
             },
             None => {
-                leaders.push((trouble, diagnose(matrix)));
+                leaders.push(((family, trouble), diagnose(matrix)));
                 Source::Own
             }
         }

@@ -1,1 +1,443 @@
+//! The rules against imagined paths: a function from each experiment to its observation.
 
+use std::{net::SocketAddr, time::Duration};
+
+use jiff::Timestamp;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::{Addresses, Inquiry, Visit};
+use crate::{
+    diagnose::{Conclusion, Coverage, Hints, Observed, TargetHints, conclude, rehearsal::rehearse},
+    model::{
+        Attempt, Certificate, CertificateProblem, CheckStatus, Code, Dial, Failure, Handshake,
+        Hello, Host, HttpReply, Level, Override, Plan, Proxy, Request, Route, Shape, Step,
+        StepFailure, Target, Via,
+    },
+};
+
+/// An observation as one letter: `o` ok, `s` silent, `r` reset, `c` closed, `a` alert, `x` a bad
+/// certificate, `d` a dripping answer; `T` connect time-out, `R` refused, `U` unreachable, `P` the
+/// proxy's 403; `L` the probe's own limits.
+fn attempt(letter: char) -> Attempt {
+    let failure = match letter {
+        'o' => None,
+        's' | 'd' => Some((Step::Handshake, Failure::Timeout)),
+        'r' => Some((Step::Handshake, Failure::Reset)),
+        'c' => Some((Step::Handshake, Failure::Closed)),
+        'a' => Some((Step::Handshake, Failure::Alert("HandshakeFailure".into()))),
+        'x' => Some((Step::Certificate, Failure::BadCertificate)),
+        'T' => Some((Step::Connect, Failure::Timeout)),
+        'R' => Some((Step::Connect, Failure::Refused)),
+        'U' => Some((Step::Connect, Failure::Unreachable("no route to host".into()))),
+        'P' => Some((Step::Proxy, Failure::Status(403))),
+        'L' => Some((Step::Connect, Failure::Local("too many open files".into()))),
+        other => panic!("no such outcome: {other}"),
+    };
+    let problem = (letter == 'x').then_some(CertificateProblem::WrongName);
+    let handshake = Handshake {
+        hello_bytes: 1_483,
+        received_bytes: if "oxad".contains(letter) { 2_000 } else { 0 },
+        certificate: "ox"
+            .contains(letter)
+            .then(|| Certificate { problem, ..Certificate::default() }),
+        ..Handshake::default()
+    };
+    Attempt {
+        failure: failure.map(|(step, cause)| StepFailure { step, cause }),
+        mss: letter.is_lowercase().then_some(1_448),
+        handshake: letter.is_lowercase().then_some(handshake),
+        ..Attempt::default()
+    }
+}
+
+/// A path as a letter for each hello of the wave, then for classical, padded and split in small segments.
+fn steady(row: &str, dial: &Dial) -> Attempt {
+    let hello = dial.hello.unwrap();
+    let place = match (hello.shape, hello.max_segment.is_some_and(|bytes| bytes <= 1_360)) {
+        (Shape::Classical, false) => 0,
+        (Shape::PostQuantum, false) => 1,
+        (Shape::Padded, false) => 2,
+        (Shape::Split, false) => 3,
+        (Shape::PostQuantum, true) => 4,
+        (Shape::Classical, true) => 5,
+        (Shape::Padded, true) => 6,
+        (Shape::Split, true) => 7,
+    };
+    attempt(row.chars().nth(place).or(row.chars().next()).unwrap())
+}
+
+fn address(host: u8) -> SocketAddr {
+    ([10, 0, 0, host], 443).into()
+}
+
+struct Trial {
+    plan: Plan,
+    hints: Hints,
+    addresses: u8,
+    also: Vec<SocketAddr>,
+    seed: u64,
+}
+
+impl Trial {
+    fn new() -> Self {
+        let plan =
+            Plan { timeout: Duration::from_secs(5), targets: vec![pinned()], ..Plan::default() };
+        Self { plan, hints: Hints::default(), addresses: 1, also: Vec::new(), seed: 0 }
+    }
+
+    fn run(&self, mut path: impl FnMut(&Dial) -> Attempt) -> (Conclusion, Vec<Dial>) {
+        let target = &self.plan.targets[0];
+        let listed: Vec<_> = (1..=self.addresses)
+            .map(address)
+            .chain(self.also.clone())
+            .map(|address| (address, Route::Present))
+            .collect();
+        let addresses =
+            Addresses::choose(&listed, self.hints.coverage, self.hints.of(&target.name));
+        let inquiry = Inquiry {
+            target,
+            addresses: &addresses,
+            hints: &self.hints,
+            timeout: self.plan.timeout,
+        };
+        let log = rehearse(
+            self.seed,
+            |log| inquiry.wanted(log),
+            |dial| {
+                let attempt = path(dial);
+                let waits =
+                    attempt.failure.as_ref().filter(|failure| failure.cause == Failure::Timeout);
+                (waits.map(|failure| failure.step), attempt)
+            },
+        );
+        let sent = log.iter().map(|(dial, _)| *dial).collect();
+        let observed =
+            Observed { visits: vec![Some(Visit { addresses, log })], ..Observed::default() };
+        (conclude(&self.plan, &self.hints, &observed, Timestamp::UNIX_EPOCH), sent)
+    }
+
+    fn codes(&self, path: impl FnMut(&Dial) -> Attempt) -> String {
+        codes(&self.run(path).0)
+    }
+}
+
+fn pinned() -> Target {
+    Target { pinned: vec![address(1).ip()], ..Target::example("a.test") }
+}
+
+fn codes(conclusion: &Conclusion) -> String {
+    conclusion
+        .report
+        .findings
+        .iter()
+        .map(|finding| finding.code.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn reads_the_table() {
+    for (row, expected) in [
+        ("ooooo", ""),
+        ("oosss", ""),
+        ("ossss", "tls_split_hello_dropped"),
+        ("orrrr", "tls_split_hello_dropped"),
+        ("oxxxx", "tls_split_hello_dropped"),
+        ("assss", "tls_split_hello_dropped"),
+        ("ossoo", "path_mtu_black_hole"),
+        ("osooo", "path_mtu_black_hole"),
+        ("osaoo", "path_mtu_black_hole"),
+        ("asaao", "path_mtu_black_hole"),
+        ("sssso", "path_mtu_black_hole"),
+        ("ossos", "tls_large_hello_dropped"),
+        ("oaaoa", "tls_large_hello_dropped"),
+        ("oaooa", "tls_post_quantum_rejected"),
+        ("orrao", "tls_handshake_failed"),
+        ("sssss", "tls_handshake_blocked"),
+        ("rrrrr", "tls_handshake_blocked"),
+        ("sssssoss", "tls_split_hello_dropped path_mtu_black_hole"),
+        ("srrrrorr", "tls_split_hello_dropped path_mtu_black_hole"),
+        ("sassaooo", "tls_post_quantum_rejected path_mtu_black_hole"),
+        ("aoaao", "tls_classical_rejected"),
+        ("rorro", "tls_handshake_failed"),
+        ("orroo", "tls_handshake_failed"),
+        ("ososs", "tls_handshake_failed"),
+        ("rrorr", "tls_handshake_failed"),
+        ("rrror", "tls_handshake_failed"),
+        ("aaaaa", "tls_handshake_failed"),
+        ("ccccc", "tls_handshake_failed"),
+        ("ddddd", "tls_handshake_failed"),
+        ("osLLL", "tls_handshake_failed"),
+        ("osTTT", "intermittent_failure"),
+        ("xxxxx", "tls_name_mismatch"),
+        ("xssss", "tls_split_hello_dropped tls_name_mismatch"),
+        ("T", "tcp_timeout"),
+        ("R", "tcp_refused"),
+        ("TU", "tcp_unreachable"),
+        ("L", ""),
+        ("Lo", ""),
+    ] {
+        for seed in 0..8 {
+            assert_eq!(
+                Trial { seed, ..Trial::new() }.codes(|dial| steady(row, dial)),
+                expected,
+                "{row}, seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_black_hole_has_a_direction_and_an_exact_size() {
+    for (row, direction) in
+        [("ossoo", "outbound"), ("osooo", "inbound"), ("sssso", "inbound"), ("sssssoss", "inbound")]
+    {
+        let (conclusion, _) = Trial::new().run(|dial| steady(row, dial));
+        let finding = conclusion
+            .report
+            .findings
+            .iter()
+            .find(|finding| finding.is(Code::PathMtuBlackHole))
+            .unwrap();
+        assert!(finding.evidence[0].contains(direction), "{row}: {finding:?}");
+        assert!(
+            finding.evidence[1].contains("MSS 1360, which makes packets of 1400 bytes"),
+            "{row}: {finding:?}"
+        );
+    }
+}
+
+#[test]
+fn silence_that_a_smaller_mss_ends_is_only_suspected() {
+    let healing = |later_mss| {
+        Trial::new().codes(|dial| match dial.attempt {
+            0 => steady("os", dial),
+            _ => Attempt { mss: Some(later_mss), ..attempt('o') },
+        })
+    };
+    assert_eq!(healing(1_348), "path_mtu_suspected");
+    assert_eq!(healing(1_448), "intermittent_failure");
+}
+
+#[test]
+fn an_outage_that_starts_mid_round_is_no_firewall() {
+    assert_eq!(
+        Trial::new().codes(|dial| steady(if dial.attempt == 0 { "os" } else { "s" }, dial)),
+        "intermittent_failure"
+    );
+}
+
+#[test]
+fn silence_behind_a_proxy_names_the_candidates() {
+    let proxy = Proxy {
+        host: Host::Address(address(1).ip()),
+        port: 443,
+        pinned: Vec::new(),
+        authorization: None,
+        source: "HTTPS_PROXY",
+    };
+    let mut trial = Trial::new();
+    trial.plan.targets[0].via = Via::Proxy(proxy);
+    for (row, expected) in [
+        ("ossss", "tls_split_hello_dropped"),
+        ("ossos", "tls_handshake_failed"),
+        ("osoos", "tls_handshake_failed"),
+        ("sssss", "tls_handshake_failed"),
+        ("oaooa", "tls_post_quantum_rejected"),
+        ("ossoo", "path_mtu_black_hole"),
+        ("P", "proxy_refused"),
+        ("PT", "intermittent_failure"),
+        ("R", "proxy_unreachable"),
+    ] {
+        assert_eq!(trial.codes(|dial| steady(row, dial)), expected, "{row}");
+    }
+}
+
+#[test]
+fn addresses_are_judged_together() {
+    for (rows, expected) in [
+        (["o", "T", "o"], "some_addresses_failing"),
+        (["s", "o", "o"], "some_addresses_failing"),
+        (["o", "ossss", "o"], "tls_split_hello_dropped"),
+        (
+            ["T", "orrrr", "ossoo"],
+            "tls_split_hello_dropped path_mtu_black_hole some_addresses_failing",
+        ),
+        (["T", "T", "T"], "tcp_timeout"),
+        (["T", "s", "T"], "tls_handshake_blocked"),
+        (["o", "x", "L"], "tls_name_mismatch"),
+    ] {
+        for seed in 0..8 {
+            let trial = Trial { addresses: 3, seed, ..Trial::new() };
+            let path = |dial: &Dial| {
+                steady(rows[(1..=3).position(|host| address(host) == dial.address).unwrap()], dial)
+            };
+            assert_eq!(trial.codes(path), expected, "{rows:?}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn each_family_gets_its_own_wave() {
+    let trial = Trial { also: vec!["[fd00::1]:443".parse().unwrap()], ..Trial::new() };
+    let path = |dial: &Dial| steady(if dial.address.is_ipv4() { "ossss" } else { "ossoo" }, dial);
+    assert_eq!(trial.codes(path), "tls_split_hello_dropped path_mtu_black_hole");
+}
+
+#[test]
+fn the_agent_tries_other_addresses_only_when_its_turn_fails() {
+    let tried = |turn| {
+        let hints = Hints { coverage: Coverage::InTurn(turn), ..Hints::default() };
+        let trial = Trial { addresses: 3, hints, ..Trial::new() };
+        let (conclusion, _) =
+            trial.run(|dial| attempt(if dial.address == address(2) { 'R' } else { 'o' }));
+        (
+            conclusion.report.details.targets[0].addresses.len(),
+            codes(&conclusion),
+            conclusion.targets["a.test"].failing.clone(),
+        )
+    };
+    assert_eq!(tried(0), (1, String::new(), vec![]));
+    assert_eq!(tried(1), (3, "some_addresses_failing".into(), vec![address(2)]));
+}
+
+#[test]
+fn one_wave_serves_all_addresses_and_later_rounds_with_the_same_symptoms() {
+    let mut trial = Trial { addresses: 4, ..Trial::new() };
+    let (first, sent) = trial.run(|dial| steady("ossss", dial));
+    assert_eq!(sent.len(), 4 * 2 + 15);
+
+    let known = first.targets["a.test"].diagnoses.clone();
+    trial.hints.targets.insert("a.test".into(), TargetHints { known, ..TargetHints::default() });
+    let (second, sent) = trial.run(|dial| steady("ossss", dial));
+    assert_eq!((codes(&second).as_str(), sent.len()), ("tls_split_hello_dropped", 4 * 2));
+    assert_eq!(trial.codes(|dial| steady("oaooa", dial)), "tls_post_quantum_rejected");
+    assert_eq!(trial.codes(|dial| steady("o", dial)), "");
+}
+
+#[test]
+fn a_request_is_sent_once_and_repeated_only_to_believe_a_failure() {
+    let run = |row: &str, expected_status, answers: &str| {
+        let mut trial = Trial::new();
+        trial.plan.targets[0].request =
+            Some(Request { path_and_query: "/".into(), headers: Vec::new(), expected_status });
+        let mut answers = answers.chars().cycle();
+        let now = Timestamp::UNIX_EPOCH;
+        let (conclusion, sent) = trial.run(|dial| {
+            let mut attempt = steady(row, dial);
+            match (dial.request && attempt.got_through()).then(|| answers.next()).flatten() {
+                Some('y') => {
+                    attempt.reply = Some(HttpReply {
+                        status: 403,
+                        date: None,
+                        cached: false,
+                        sent: now,
+                        received: now,
+                    })
+                }
+                Some(_) => {
+                    attempt.failure =
+                        Some(StepFailure { step: Step::Request, cause: Failure::Closed })
+                }
+                None => {}
+            }
+            attempt
+        });
+        (codes(&conclusion), sent.iter().filter(|dial| dial.request).count())
+    };
+    assert_eq!(run("o", None, "y"), (String::new(), 1));
+    assert_eq!(run("o", Some(403), "y"), (String::new(), 1));
+    assert_eq!(run("o", Some(200), "y"), ("http_failed".into(), 1));
+    assert_eq!(run("o", None, "n"), ("http_failed".into(), 4));
+    assert_eq!(run("o", None, "ny"), ("intermittent_failure".into(), 4));
+    assert_eq!(run("aoaao", Some(200), "y"), ("http_failed tls_classical_rejected".into(), 2));
+}
+
+#[test]
+fn policy_decides_the_level_of_findings_checks_and_success() {
+    let run = |warn_only, level: Option<Option<Level>>| {
+        let mut trial = Trial::new();
+        trial.plan.targets[0].warn_only = warn_only;
+        trial.plan.overrides.extend(level.map(|level| Override {
+            code: Code::TlsSplitHelloDropped,
+            target: None,
+            level,
+        }));
+        let report = trial.run(|dial| steady("ossss", dial)).0.report;
+        (
+            report.findings.first().map(|finding| finding.level),
+            report.checks[1].status,
+            report.details.targets[0].success,
+        )
+    };
+    assert_eq!(run(false, None), (Some(Level::Failure), CheckStatus::Failure, Some(false)));
+    assert_eq!(run(true, None), (Some(Level::Warning), CheckStatus::Warning, Some(true)));
+    assert_eq!(
+        run(true, Some(Some(Level::Failure))),
+        (Some(Level::Failure), CheckStatus::Failure, Some(false))
+    );
+    assert_eq!(run(false, Some(None)), (None, CheckStatus::Ignored, Some(true)));
+}
+
+#[test]
+fn what_was_not_measured_is_not_judged() {
+    let (conclusion, _) = Trial::new().run(|_| attempt('L'));
+    assert!(conclusion.judged.iter().all(|subject| subject.target.is_none()));
+    assert_eq!(conclusion.report.details.targets[0].success, None);
+}
+
+const NAMED: [Code; 5] = [
+    Code::TlsSplitHelloDropped,
+    Code::TlsLargeHelloDropped,
+    Code::TlsPostQuantumRejected,
+    Code::PathMtuBlackHole,
+    Code::TlsHandshakeBlocked,
+];
+
+#[test]
+fn random_loss_almost_never_gets_a_name() {
+    for percent in [10, 30, 50] {
+        let named = (0..500).filter(|&seed| {
+            let mut dice = fastrand::Rng::with_seed(seed);
+            let trial = Trial { seed, ..Trial::new() };
+            let (conclusion, _) =
+                trial.run(|_| attempt(if dice.u8(..100) < percent { 's' } else { 'o' }));
+            conclusion
+                .report
+                .findings
+                .iter()
+                .any(|finding| NAMED.iter().any(|code| finding.is(*code)))
+        });
+        assert!(named.count() <= 1, "at {percent}% loss");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    /// `rehearse` fails an inquiry that does not end.
+    #[test]
+    fn any_observations_end_in_findings_that_fit_together(
+        letters in "[ooooossrcaxdTRUL]{1,40}",
+        addresses in 1..4u8,
+        seed: u64,
+    ) {
+        let mut letters = letters.chars().cycle();
+        let (conclusion, _) = Trial { addresses, seed, ..Trial::new() }.run(|_| attempt(letters.next().unwrap()));
+        let findings = &conclusion.report.findings;
+        let among = |codes: &[Code]| findings.iter().filter(|finding| codes.iter().any(|code| finding.is(*code))).count();
+        let whole_target = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable, Code::TlsHandshakeBlocked, Code::SomeAddressesFailing];
+        prop_assert!(among(&whole_target) <= 1);
+        prop_assert!(among(&[Code::IntermittentFailure]) == 0 || among(&NAMED) + among(&whole_target) == 0);
+        prop_assert!(addresses > 1 || among(&NAMED[..3]) <= 1);
+        prop_assert!(findings.iter().all(|finding| !finding.evidence.is_empty()));
+    }
+
+    #[test]
+    fn artificial_hellos_alone_raise_nothing(letters in "[osrcaxTRL]{1,20}", all_hellos: bool, seed: u64) {
+        let mut letters = letters.chars().cycle();
+        let trial = Trial { hints: Hints { all_hellos, ..Hints::default() }, seed, ..Trial::new() };
+        let is_real = |dial: &Dial| dial.hello.is_some_and(Hello::is_real);
+        prop_assert_eq!(trial.codes(|dial| attempt(if is_real(dial) { 'o' } else { letters.next().unwrap() })), "");
+    }
+}
