@@ -116,6 +116,8 @@ impl Seat<'_> {
         member.labels = Some(node.object.labels.clone());
         member.taints = node.object.taints.clone();
         let info = plan::node_info(&node.object, None);
+        // An agent learns the kubelet's version only from its Node.
+        let judged = member.state == State::Reporting && member.node.kubelet_version.is_some();
         // The agent's word comes first: it knows `node.poolLabel`.
         let own = &mut member.node;
         for (fact, from_api) in [
@@ -131,10 +133,10 @@ impl Seat<'_> {
         ] {
             *fact = fact.take().or_else(|| from_api.clone());
         }
-        if member.state != State::Reporting && !placement::is_virtual(node) {
+        if !judged && !placement::is_virtual(node) {
             let object = Some(node.object.clone());
             let plan = NodePlan { info, object, grace: NODE_GRACE, ..NodePlan::default() };
-            member.findings = diagnose::node::findings(&plan, now);
+            member.findings.extend(diagnose::node::findings(&plan, now));
         }
         member.tamed()
     }

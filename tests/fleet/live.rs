@@ -274,3 +274,14 @@ fn a_refusal_by_a_mesh_is_no_missing_permission() {
     cluster.add("meshed", "spot", Agent::Denied);
     cluster.serve().fleet(&["--via", "proxy"]).says(1, &["RBAC: access denied (status 403)"]);
 }
+
+#[test]
+fn an_agent_that_read_its_node_has_the_last_word_on_it() {
+    let mut cluster = Cluster::new();
+    let mut informed = report("overridden", &[]);
+    informed["node"]["kubeletVersion"] = json!("v1.34.0");
+    cluster.add("overridden", "spot", Agent::Answers(informed.to_string()));
+    cluster.add("cut-off", "spot", healthy("cut-off"));
+    cluster.nodes.iter_mut().for_each(|node| node["spec"] = json!({}));
+    cluster.serve().fleet(&[]).says(1, &["node_provider_id_missing on 1 node", "Nodes: cut-off"]);
+}
