@@ -12,7 +12,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  # The DNS Service, under the names that distributions give it.
+  # The DNS Service, under the name in `dns.service` or those that distributions give it.
   - apiGroups: [""]
     resources: [services]
     resourceNames: ["kube-dns","rke2-coredns-rke2-coredns","dns-default","coredns"]

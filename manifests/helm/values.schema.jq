@@ -8,11 +8,6 @@ def flag: {type: "boolean"};
 def object: {type: "object"};
 def texts: {type: "object", additionalProperties: text};
 
-# Its references are relative to its own root, which now lies deeper.
-def embedded:
-  del(."$schema", ."$id")
-  | walk(if type == "object" and has("$ref") then ."$ref" |= sub("^#"; "#/properties/config") else . end);
-
 {"$schema": ."$schema"} + closed({
   image: closed({
     repository: text,
@@ -21,7 +16,7 @@ def embedded:
     pullPolicy: {enum: ["Always", "IfNotPresent", "Never"]}
   }),
   imagePullSecrets: list(closed({name: text})),
-  config: embedded,
+  config: del(."$schema", .title),
   logFormat: {enum: ["text", "json"]},
   port: {type: "integer", minimum: 1024, maximum: 65535},
   hostNetwork: flag,

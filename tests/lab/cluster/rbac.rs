@@ -10,6 +10,8 @@ use crate::harness::{Lab, N2, Release, Run, Undo, ensure, short_rounds, wait_for
 fn nothing_is_refused_and_every_granted_verb_is_used() {
     let lab = Lab::take();
     let _conditions = lab.without_conditions();
+    lab.kubectl("-n kube-system expose service/kube-dns --name own-dns").text();
+    let _service = Undo::new(|| lab.kubectl("-n kube-system delete service/own-dns").attempt());
     let releases: Vec<_> = combinations()
         .into_iter()
         .map(|(name, values)| {

@@ -160,9 +160,7 @@ fn without_kubernetes_there_is_no_token_and_no_role() {
 #[test]
 fn the_role_names_a_configured_dns_service() {
     let objects = Objects::of_chart(json!({"config": {"dns": {"service": "dns/own"}}}));
-    assert!(
-        list(&objects.only("ClusterRole")["rules"][1]["resourceNames"]).contains(&json!("own"))
-    );
+    assert_eq!(objects.only("ClusterRole")["rules"][1]["resourceNames"], json!(["own"]));
 }
 
 #[test]

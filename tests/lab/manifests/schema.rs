@@ -62,7 +62,6 @@ fn bad_values_are_refused_by_name() {
         (json!({"podLabels": {"a": true}}), "podLabels"),
         (json!({"extraCA": {"pem": "/etc/ca.pem"}}), "pem"),
         (json!({"extraCA": {"pem": pem, "configMap": "a"}}), "only one of extraCA.pem"),
-        (json!({"extraCA": {"pem": pem}, "config": {"caFile": "/a"}}), "config.caFile"),
         (json!({"serviceAccount": {"create": false}}), "set serviceAccount.name"),
         (json!({"nodeConditions": conditions, "kubernetes": {"enabled": false}}), "needs the"),
         (json!({"nodeConditions": conditions, "serviceAccount": {"name": "default"}}), "contains"),

@@ -45,9 +45,6 @@ extra-ca.pem: {{ quote . }}
 {{- if and $ca.pem $ca.configMap -}}
 {{- fail "set only one of extraCA.pem and extraCA.configMap" -}}
 {{- end -}}
-{{- if and (or $ca.pem $ca.configMap) (.Values.config | default dict).caFile -}}
-{{- fail "extraCA takes the place of config.caFile: set only one of them" -}}
-{{- end -}}
 {{- if and .Values.nodeConditions.enabled (not .Values.kubernetes.enabled) -}}
 {{- fail "nodeConditions.enabled needs the Kubernetes API: set kubernetes.enabled to true" -}}
 {{- end -}}

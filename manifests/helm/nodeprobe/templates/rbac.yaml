@@ -14,9 +14,9 @@ rules:
   {{- if ne (toString $dns.serviceIP | lower) "none" }}
   {{- $names := list "kube-dns" "rke2-coredns-rke2-coredns" "dns-default" "coredns" }}
   {{- with $dns.service }}
-  {{- $names = splitList "/" . | last | append $names | uniq }}
+  {{- $names = splitList "/" . | last | list }}
   {{- end }}
-  # The DNS Service, under the names that distributions give it.
+  # The DNS Service, under the name in `dns.service` or those that distributions give it.
   - apiGroups: [""]
     resources: [services]
     resourceNames: {{ toJson $names }}
