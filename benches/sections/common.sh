@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# What the sections share. benches/run gives them BINARY, and WORK for their files.
+set -euo pipefail
+shopt -s inherit_errexit
+: "${BINARY:?start with benches/run}" "${WORK:?}" "${LAB:?}"
+
+NETWORK=tests/lab/network.sh
+# shellcheck disable=SC2034
+LAB_FLAGS=(--ca-file "$LAB/run/ca.crt" --resolv-conf "$LAB/run/resolv.conf" --dns-service-ip 198.18.1.10 --cloud none)
+
+die() { echo "benches: $*" >&2; exit 2; }
+
+calculate() { # printf format, awk expression
+  awk "BEGIN { printf \"$1\", ($2) }"
+}
+
+row() { # figure, goal, what was measured, awk condition for the goal
+  local met verdict='**missed**'
+  met=$(calculate %d "$4")
+  ((met == 0)) || verdict=met
+  echo "| $1 | $2 | $3 | $verdict |" >>"$WORK/rows"
+}
+
+median() { sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
+
+# Prints the milliseconds that a command takes, and leaves its output in $WORK/output.
+timed() { # expected exit status, command...
+  local start=$EPOCHREALTIME status=0
+  "${@:2}" >"$WORK/output" 2>"$WORK/log" || status=$?
+  calculate '%.1f\n' "($EPOCHREALTIME - $start) * 1000"
+  ((status == $1)) || die "$2 ended with status $status: $(head -qc 2000 "$WORK/log" "$WORK/output")"
+}
+
+# Runs this section again, on the node of a lab that lasts for that run.
+on_lab_node() { # scenario, arguments...
+  [[ -x $LAB/suricata/usr/bin/suricata ]] || $NETWORK setup >&2
+  trap '$NETWORK down' EXIT
+  $NETWORK up "$1" >&2
+  $NETWORK run "$0" "${@:2}"
+}
+
+# Prints the path of a config with that many targets, all of them the lab's nginx.
+config() {
+  jq -n --argjson count "$1" \
+    '{targets: [range($count) | {name: "target-\(.)", endpoint: "sts.lab.test"}]}' >"$WORK/config.yaml"
+  echo "$WORK/config.yaml"
+}
