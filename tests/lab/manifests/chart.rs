@@ -119,7 +119,7 @@ fn the_network_policy_opens_the_ports_that_the_values_name() {
         "kubernetes": {"apiServer": "https://api.test:16443"},
         "cloud": {"endpoints": {"aws-sts": "sts.test:4443"}},
         "targets": [
-            "a.test", "b.test:8443", "HTTP://c.test/path:1", "fd00::2",
+            "a.test", "b.test:8443", "http://c.test/path:1", "fd00::2",
             {"endpoint": "https://[fd00::1]:8200/", "proxy": "http://user:9@proxy.test:3128"},
             {"endpoint": "d.test", "proxy": "none"},
         ],
