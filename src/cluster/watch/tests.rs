@@ -1,1 +1,418 @@
+//! The watches against a mock API server, at a quicker pace.
 
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{
+    mock::{Fault, MockApi, Seen},
+    *,
+};
+use crate::{
+    config::{Config, parse_server},
+    model::{Host, ResolvConf},
+    sim::{ANY_PORT, Authority, ClientHello, DnsAnswer, DnsServer, TcpServer, Zone},
+};
+
+#[tokio::test]
+async fn in_steady_state_three_watches_are_renewed_on_three_connections() {
+    let api = cluster();
+    let mut watch = start(&api, "");
+    let view = until(&mut watch, is_healthy).await;
+    assert_eq!(view.node.unwrap().provider_id.as_deref(), Some("aws:///eu-west-1a/i-1"));
+    assert_eq!(view.service_ips, servers(&["10.96.0.10"]));
+    assert_eq!(view.pods, DnsPods::Ready(servers(&["10.1.0.2", "10.1.0.3"])));
+
+    // The Node was last changed at version 1, so only a bookmark can bring its watch to 4.
+    api.put("unrelated", "other", json!({}));
+    api.has_seen(1, |seen| seen.selection == NODE && seen.version == 4).await;
+    api.has_seen(3, |seen| seen.selection == SLICES).await;
+    let seen = api.seen();
+    assert_eq!(selections(&seen, "watch"), [SLICES, SERVICE, NODE]);
+    let lists: Vec<_> = seen.iter().filter(|seen| seen.verb == "list").collect();
+    assert_eq!(lists.iter().map(|list| list.version).collect::<Vec<_>>(), [0, 0, 0]);
+    assert_eq!(seen.iter().map(|seen| seen.client).collect::<BTreeSet<_>>().len(), 3);
+}
+
+#[tokio::test]
+async fn a_heartbeat_is_no_news_and_a_label_is() {
+    let api = cluster();
+    let mut watch = start(&api, "");
+    until(&mut watch, is_healthy).await;
+    let mut node = node();
+    node["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    api.put(NODE, "n1", node.clone());
+    api.has_seen(1, |seen| seen.selection == NODE && seen.version == 4).await;
+    assert!(watch.changed().now_or_never().is_none());
+
+    node["metadata"] = json!({"labels": {"pool": "blue"}});
+    api.put(NODE, "n1", node);
+    timeout(PATIENCE, watch.changed()).await.unwrap();
+    assert!(watch.changed().now_or_never().is_none());
+    assert_eq!(watch.view().node.unwrap().labels["pool"], "blue");
+}
+
+#[tokio::test]
+async fn follows_pods_across_slices_down_to_none() {
+    let api = cluster();
+    let mut watch = start(&api, "");
+    until(&mut watch, is_healthy).await;
+    let endpoints = json!([
+        {"addresses": ["10.1.0.1"]},
+        {"addresses": ["10.1.0.3"], "conditions": {"ready": true}},
+        {"addresses": ["10.1.0.8"], "conditions": {"ready": false}},
+        {"addresses": ["10.1.0.9"], "conditions": {"ready": true, "terminating": true}},
+    ]);
+    api.put(SLICES, "b", json!({"ports": [{"name": "dns", "port": 53}], "endpoints": endpoints}));
+    let ready = DnsPods::Ready(servers(&["10.1.0.1", "10.1.0.2", "10.1.0.3"]));
+    until(&mut watch, |view| view.pods == ready).await;
+
+    api.delete(SLICES, "b");
+    api.put(SLICES, "a", json!({"ports": null, "endpoints": null}));
+    until(&mut watch, |view| view.pods == DnsPods::Ready(Vec::new())).await;
+}
+
+#[tokio::test]
+async fn finds_a_dual_stack_service_whose_pods_use_another_port() {
+    let api = MockApi::start();
+    api.put(NODE, "n1", node());
+    api.put(
+        "openshift-dns/services/dns-default",
+        "dns-default",
+        service(&["fd02::a", "172.30.0.10"]),
+    );
+    let slices = "openshift-dns/endpointslices/dns-default";
+    api.put(slices, "v4", slice(5353, &["10.1.0.2"]));
+    api.put(slices, "v6", slice(5353, &["fd01::2"]));
+    let view = until(&mut start(&api, ""), is_healthy).await;
+    assert_eq!(view.service_ips, servers(&["fd02::a", "172.30.0.10"]));
+    assert_eq!(view.pods, DnsPods::Ready(servers(&["[fd01::2]:5353"])));
+    assert!(!api.seen().iter().any(|seen| seen.selection.ends_with("/coredns")));
+}
+
+#[tokio::test]
+async fn waits_for_a_service_that_comes_later_and_then_watches_it_alone() {
+    let api = MockApi::start();
+    api.put(NODE, "n1", node());
+    api.put(SERVICE, "kube-dns", service(&["None"]));
+    let metrics_only = json!({"spec": {"clusterIP": "10.0.0.9", "ports": [{"port": 9153}]}});
+    api.put("openshift-dns/services/dns-default", "dns-default", metrics_only);
+    let mut watch = start(&api, "");
+    let late = "kube-system/services/coredns";
+    api.has_seen(1, |seen| seen.selection == late && seen.verb == "watch").await;
+    assert!(watch.state.borrow().is_settled());
+    let view = watch.view();
+    assert_eq!(
+        (view.service_ips, view.pods, view.problems),
+        (vec![], DnsPods::Unknown, Some(vec![]))
+    );
+
+    api.put(late, "coredns", service(&["10.233.0.3"]));
+    assert_eq!(until(&mut watch, is_healthy).await.service_ips, servers(&["10.233.0.3"]));
+    let slices = "kube-system/endpointslices/coredns";
+    api.has_seen(3, |seen| seen.selection == slices).await;
+    let since = api.seen().len();
+    api.has_seen(6, |seen| seen.selection == slices).await;
+    assert!(
+        selections(&api.seen()[since..], "watch")
+            .iter()
+            .all(|it| [slices, late, NODE].contains(it))
+    );
+
+    api.delete(late, "coredns");
+    until(&mut watch, |view| view.service_ips.is_empty() && view.pods == DnsPods::Unknown).await;
+    api.put(SERVICE, "kube-dns", service(&["10.96.0.10"]));
+    assert_eq!(until(&mut watch, is_healthy).await.service_ips, servers(&["10.96.0.10"]));
+}
+
+#[tokio::test]
+async fn asks_only_for_what_the_config_needs() {
+    let own = ["infra/endpointslices/dns", "infra/services/dns", NODE];
+    for (config, expected) in
+        [("dns: {serviceIP: none}", &own[2..]), ("dns: {service: infra/dns}", &own)]
+    {
+        let api = cluster();
+        api.put(own[1], "dns", service(&["10.0.0.53"]));
+        let _watch = start(&api, config);
+        api.has_seen(3, |seen| seen.selection == expected[0]).await;
+        assert_eq!(selections(&api.seen(), "list"), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_stopped_server_is_noticed_and_only_the_pods_are_forgotten() {
+    let api = cluster();
+    let mut watch = start_impatient(&api);
+    let before = until(&mut watch, is_healthy).await;
+    api.set(Fault::Stopped);
+    let during =
+        until(&mut watch, |view| cause(view).is_some() && view.pods == DnsPods::Unknown).await;
+    let outage = ApiProblem::Unreachable {
+        server: api.address().to_string(),
+        cause: "no answer within 2.0 s".to_owned(),
+    };
+    assert_eq!(
+        during,
+        View { pods: DnsPods::Unknown, problems: Some(vec![outage]), ..before.clone() }
+    );
+    api.set(Fault::None);
+    until(&mut watch, |view| *view == before).await;
+}
+
+#[tokio::test]
+async fn a_server_that_is_stopped_from_the_start_holds_nothing_up() {
+    let api = cluster();
+    api.set(Fault::Stopped);
+    let mut watch = start(&api, "");
+    watch.settle().await;
+    assert_eq!(watch.view(), View { node_pending: true, ..View::default() });
+}
+
+#[tokio::test]
+async fn a_revoked_permission_is_named_until_it_is_back() {
+    for (verb, resource) in [("list", "nodes"), ("watch", "services"), ("watch", "endpointslices")]
+    {
+        let api = cluster();
+        api.set(Fault::Forbids(verb, resource));
+        let mut watch = start(&api, "");
+        let refusal =
+            Some(vec![ApiProblem::Forbidden { verb, resource, chart_value: "rbac.create" }]);
+        until(&mut watch, |view| view.problems == refusal && !view.node_pending).await;
+        // A list that passes must not clear a refused watch.
+        for lists in 2..5 {
+            api.has_seen(lists, |seen| seen.verb == "list" && seen.selection.contains(resource))
+                .await;
+            assert_eq!(watch.view().problems, refusal);
+        }
+        api.set(Fault::None);
+        until(&mut watch, is_healthy).await;
+    }
+}
+
+#[tokio::test]
+async fn a_restart_is_resumed_without_a_list_or_a_problem() {
+    let api = cluster();
+    let mut watch = start(&api, "");
+    api.has_seen(2, |seen| seen.selection == SLICES && seen.verb == "watch").await;
+    api.restart();
+    api.put(SLICES, "a", slice(53, &["10.1.0.7"]));
+    let moved = |view: &View| {
+        assert_eq!(cause(view), None);
+        view.pods == DnsPods::Ready(servers(&["10.1.0.7"]))
+    };
+    until(&mut watch, moved).await;
+    assert_eq!(api.seen().iter().filter(|seen| seen.verb == "list").count(), 3);
+}
+
+#[tokio::test]
+async fn a_watch_that_expires_or_makes_no_sense_is_listed_again() {
+    let expired = "{\"type\":\"ERROR\",\"object\":{\"kind\":\"Status\",\"code\":410}}\n";
+    let misshapen = "{\"type\":\"ADDED\",\"object\":{\"spec\":7}}\n";
+    for fault in [
+        Fault::Streams(expired),
+        Fault::Streams(misshapen),
+        Fault::Streams("<html>\n"),
+        Fault::Floods,
+    ] {
+        let api = cluster();
+        api.set(fault);
+        let mut watch = start(&api, "dns: {serviceIP: none}");
+        api.has_seen(3, |seen| seen.verb == "list").await;
+        assert!(watch.view().node.is_some());
+    }
+}
+
+#[tokio::test]
+async fn a_bad_answer_is_told_in_words() {
+    for (fault, expected) in [
+        (
+            Fault::Answers(429, r#"{"message":"slow\ndown"}"#),
+            r"it answers 429 Too Many Requests: slow\ndown",
+        ),
+        (Fault::Answers(401, ""), "it answers 401 Unauthorized: no reason given"),
+        (Fault::Answers(200, "<html>"), "its answer is not a Kubernetes list"),
+        (Fault::Answers(200, "{}"), "its answer is not a Kubernetes list"),
+    ] {
+        let api = cluster();
+        api.set(fault);
+        let view = until(&mut start(&api, ""), |view| cause(view).is_some()).await;
+        assert_eq!(cause(&view), Some(expected));
+    }
+}
+
+#[tokio::test]
+async fn a_server_of_another_ca_never_sees_the_token() {
+    let api = cluster();
+    std::fs::write(api.token_dir().join("ca.crt"), Authority::root("other").unwrap().pem())
+        .unwrap();
+    let view = until(&mut start(&api, ""), |view| cause(view).is_some()).await;
+    assert!(cause(&view).unwrap().contains("UnknownIssuer"), "{view:?}");
+    assert!(api.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_rotated_token_is_used_and_a_deleted_node_is_remembered() {
+    let api = cluster();
+    let mut watch = start(&api, "");
+    until(&mut watch, is_healthy).await;
+    assert_eq!(api.seen()[0].token, "Bearer first");
+    std::fs::write(api.token_dir().join("next"), "second").unwrap();
+    std::fs::rename(api.token_dir().join("next"), api.token_dir().join("token")).unwrap();
+    api.delete(NODE, "n1");
+    api.has_seen(1, |it| it.selection == NODE && it.version == 4 && it.token == "Bearer second")
+        .await;
+    assert!(watch.view().node.is_some());
+}
+
+#[tokio::test]
+async fn the_hello_is_classical_and_fits_one_small_segment() {
+    let (sender, mut hellos) = tokio::sync::mpsc::channel(1);
+    let listener = TcpServer::start(ANY_PORT, move |mut stream| {
+        let sender = sender.clone();
+        async move { ClientHello::read(&mut stream).await.map(|hello| drop(sender.try_send(hello))) }
+    });
+    let (api, listener) = (cluster(), listener.unwrap());
+    let _watch =
+        start_with(Server { port: listener.address().port(), ..server(&api) }, "", PATIENCE);
+    let hello = timeout(PATIENCE, hellos.recv()).await.unwrap().unwrap();
+    let classical =
+        [rustls::NamedGroup::X25519, rustls::NamedGroup::secp256r1, rustls::NamedGroup::secp384r1];
+    assert_eq!(hello.groups, classical);
+    assert!(hello.bytes.len() < hello.segment_size && hello.segment_size <= 536);
+}
+
+#[tokio::test]
+async fn the_apis_name_resolves_past_a_dead_nameserver_and_outlives_dns() {
+    let api = cluster();
+    let zone = Zone::default().with("api.cluster.test", &[Ipv4Addr::LOCALHOST.into()]);
+    let dead = DnsServer::start(ANY_PORT.ip(), |_| DnsAnswer::Silence).unwrap();
+    let service = DnsServer::start(ANY_PORT.ip(), move |question| zone.answer(question)).unwrap();
+    let resolver = || {
+        let conf = ResolvConf { search: vec!["cluster.test".to_owned()], ..ResolvConf::default() };
+        Resolver::new(Vec::new(), vec![dead.address(), service.address()], &conf)
+    };
+    let by_name = Server {
+        host: Host::Name("api.cluster.test".to_owned()),
+        resolver: resolver(),
+        ..server(&api)
+    };
+    until(&mut start_with(by_name, "", PATIENCE), is_healthy).await;
+
+    let (warm, cold) = (resolver(), resolver());
+    assert_eq!(warm.addresses_of("api").await.unwrap(), [Ipv4Addr::LOCALHOST]);
+    drop(service);
+    let (remembered, unknown) = tokio::join!(warm.addresses_of("api"), cold.addresses_of("api"));
+    assert_eq!(remembered.unwrap(), [Ipv4Addr::LOCALHOST]);
+    assert!(
+        unknown.unwrap_err().to_string().starts_with("its name does not resolve at 127.0.0.1:")
+    );
+}
+
+#[test]
+fn retries_back_off_to_a_cap_and_are_spread() {
+    let pace = Pace::default();
+    for (failures, most) in [(0, 1), (1, 2), (4, 16), (5, 30), (u32::MAX, 30)] {
+        let most = Duration::from_secs(most);
+        let delays: BTreeSet<_> = (0..50).map(|_| pace.retry_delay(failures)).collect();
+        assert!(delays.len() > 25 && delays.iter().all(|delay| (most / 2..=most).contains(delay)));
+    }
+}
+
+#[test]
+fn running_out_of_descriptors_is_no_problem_of_the_apis() {
+    let failure =
+        client::Failure::io("connecting", &std::io::Error::from_raw_os_error(libc::EMFILE));
+    assert_eq!(
+        Api::new(server(&cluster())).problem(&failure, "list", "nodes", "rbac.create"),
+        None
+    );
+}
+
+fn cluster() -> MockApi {
+    let api = MockApi::start();
+    api.put(NODE, "n1", node());
+    api.put(SERVICE, "kube-dns", service(&["10.96.0.10"]));
+    api.put(SLICES, "a", slice(53, &["10.1.0.3", "10.1.0.2"]));
+    api
+}
+
+fn node() -> Value {
+    json!({"spec": {"providerID": "aws:///eu-west-1a/i-1"}})
+}
+
+fn service(addresses: &[&str]) -> Value {
+    json!({"spec": {"clusterIP": addresses[0], "clusterIPs": addresses, "ports": [
+        {"name": "metrics", "port": 9153, "protocol": "TCP"},
+        {"name": "dns-tcp", "port": 53, "protocol": "TCP"},
+        {"name": "dns", "port": 53, "protocol": "UDP"},
+    ]}})
+}
+
+fn slice(port: u16, addresses: &[&str]) -> Value {
+    let endpoints: Vec<_> =
+        addresses.iter().map(|address| json!({"addresses": [address]})).collect();
+    let ports = json!([{"name": "metrics", "port": 9153}, {"name": "dns", "port": port}]);
+    json!({"endpoints": endpoints, "ports": ports})
+}
+
+fn server(api: &MockApi) -> Server {
+    Server {
+        host: Host::Address(api.address().ip()),
+        port: api.address().port(),
+        resolver: Resolver::new(Vec::new(), Vec::new(), &ResolvConf::default()),
+        token_dir: api.token_dir().to_owned(),
+    }
+}
+
+/// With deadlines that a busy CPU cannot reach.
+fn start(api: &MockApi, config: &str) -> Watch {
+    start_with(server(api), config, PATIENCE)
+}
+
+fn start_impatient(api: &MockApi) -> Watch {
+    start_with(server(api), "", Duration::from_secs(2))
+}
+
+fn start_with(server: Server, config: &str, deadline: Duration) -> Watch {
+    let [watch, first_retry, last_retry] = [1_000, 10, 100].map(Duration::from_millis);
+    let pace = Pace { watch, grace: deadline, first_retry, last_retry };
+    let dns = Config::from_yaml(config).unwrap().dns;
+    Watch::start_at(pace, Api::with_deadline(server, deadline), "n1", &dns)
+}
+
+async fn until(watch: &mut Watch, condition: impl Fn(&View) -> bool) -> View {
+    loop {
+        let view = watch.view();
+        if condition(&view) {
+            return view;
+        }
+        assert!(timeout(PATIENCE, watch.changed()).await.is_ok(), "stuck at {view:#?}");
+    }
+}
+
+fn is_healthy(view: &View) -> bool {
+    view.node.is_some() && view.pods != DnsPods::Unknown && view.problems == Some(Vec::new())
+}
+
+fn cause(view: &View) -> Option<&str> {
+    match view.problems.as_deref()? {
+        [.., ApiProblem::Unreachable { cause, .. }] => Some(cause),
+        _ => None,
+    }
+}
+
+fn selections<'a>(seen: &'a [Seen], verb: &str) -> Vec<&'a str> {
+    let of_verb = seen.iter().filter(|seen| seen.verb == verb).map(|seen| seen.selection.as_str());
+    of_verb.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn servers(texts: &[&str]) -> Vec<SocketAddr> {
+    texts.iter().map(|text| parse_server(text).unwrap()).collect()
+}
+
+const NODE: &str = "nodes/n1";
+const SERVICE: &str = "kube-system/services/kube-dns";
+const SLICES: &str = "kube-system/endpointslices/kube-dns";
+const PATIENCE: Duration = Duration::from_secs(60);
