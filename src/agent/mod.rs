@@ -133,6 +133,7 @@ impl<P: Plans> Rounds<P> {
         report.interval_seconds = Some(self.vitals.interval.as_secs_f64());
         report.unconfirmed = tracker.unconfirmed();
         report.set_findings(tracker.confirmed());
+        self.plans.publish(&report);
         let report = Arc::new(report);
         self.snapshots.send_replace(Snapshot::new(Arc::clone(&report), self.vitals.clone()));
         self.reports.send_replace(report);

@@ -49,6 +49,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
         {
             return Err(nothing_to_check(&first));
         }
+        if arguments.node_conditions {
+            plans.write_conditions()?;
+        }
         Agent::bind(arguments.listen, plans, interval)?.run().await;
         Ok(ExitCode::SUCCESS)
     })

@@ -1,5 +1,6 @@
 //! The Kubernetes API, and the only user of kube. Nothing here judges.
 
+pub mod conditions;
 mod node;
 pub mod operator;
 pub mod watch;

@@ -1,6 +1,7 @@
 //! The words that every other module shares. Nothing here does I/O.
 
 mod catalogue;
+mod condition;
 mod connection;
 mod details;
 mod dns;
@@ -13,6 +14,7 @@ mod text;
 mod trial;
 
 pub use catalogue::{Area, Code, Topic};
+pub use condition::Condition;
 pub use connection::{
     Attempt, Certificate, CertificateProblem, Dial, Failure, Handshake, Hello, HttpReply, Route,
     Shape, Step, StepFailure, Timings,

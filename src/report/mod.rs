@@ -1,9 +1,12 @@
 //! A report in each of its forms. Nothing here probes or judges.
 
+pub mod conditions;
 pub mod explain;
 pub mod metrics;
 pub mod page;
 pub mod plan;
+#[cfg(test)]
+mod runbook;
 pub mod style;
 pub mod text;
 
