@@ -34,3 +34,12 @@ pub(super) fn change(change: &Change) {
         }
     }
 }
+
+pub(super) fn blindness(has_begun: bool) {
+    match has_begun {
+        true => tracing::warn!(
+            "checks are being skipped: the agent is out of descriptors or memory, or was paused"
+        ),
+        false => tracing::info!("checks are complete again"),
+    }
+}

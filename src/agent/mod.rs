@@ -128,6 +128,9 @@ impl<P: Plans> Rounds<P> {
     }
 
     fn publish(&mut self, mut report: Report, tracker: &Tracker, took: Duration) {
+        if report.details.incomplete != self.reports.borrow().details.incomplete {
+            log::blindness(report.details.incomplete);
+        }
         self.vitals.totals.add(&report.details);
         self.vitals.round_duration = Some(took);
         report.interval_seconds = Some(self.vitals.interval.as_secs_f64());

@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         })?;
         match report.status {
             Status::Ok | Status::Warning => Ok(ExitCode::SUCCESS),
-            Status::Unknown if arguments.wait.is_none() => Err(NOTHING_MEASURED.into()),
+            Status::Unknown if arguments.wait.is_none() => Err(INCOMPLETE.into()),
             Status::Failure | Status::Unknown => Ok(ExitCode::from(FOUND_A_FAILURE)),
         }
     })
@@ -83,10 +83,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
 fn failures(report: &Report) -> String {
     let failures = report.findings.iter().filter(|finding| finding.level == Level::Failure);
     match list(failures.map(|finding| &finding.code)) {
-        codes if codes.is_empty() => "nothing could be checked".to_owned(),
+        codes if codes.is_empty() => "not everything could be checked".to_owned(),
         codes => codes,
     }
 }
 
-const NOTHING_MEASURED: &str = "every check was skipped, for the reasons in the report. If the \
-    process ran out of descriptors, raise `ulimit -n`.";
+const INCOMPLETE: &str = "some checks were skipped, for the reasons in the report. Run it again; \
+    if it ran out of descriptors, raise `ulimit -n` first.";

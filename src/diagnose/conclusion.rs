@@ -30,6 +30,15 @@ pub struct Observed {
     pub visits: Vec<Option<Visit>>,
 }
 
+impl Observed {
+    fn spoilt(&self) -> usize {
+        let attempts = self.visits.iter().flatten().flat_map(|visit| visit.log.observations());
+        attempts.filter(|(_, attempt)| attempt.is_void()).count()
+            + self.servers.observations().filter(|(_, answer)| answer.is_void()).count()
+            + self.lookups.iter().map(|lookup| lookup.spoilt).sum::<usize>()
+    }
+}
+
 /// A round's report, and what the next round may want to know.
 #[derive(Clone, Debug)]
 pub struct Conclusion {
@@ -71,6 +80,7 @@ pub fn conclude(plan: &Plan, hints: &Hints, observed: &Observed, now: Timestamp)
     let place = |name: &String| plan.targets.iter().position(|target| target.name == *name);
     checks.sort_by_cached_key(|check| (check.area, check.target.as_ref().and_then(place)));
 
+    let spoilt = observed.spoilt();
     let details = Details {
         dns: dns.details,
         targets: visits()
@@ -82,9 +92,28 @@ pub fn conclude(plan: &Plan, hints: &Hints, observed: &Observed, now: Timestamp)
             })
             .collect(),
         ignored,
+        spoilt,
+        incomplete: spoilt > 0 && !is_complete(plan, &judged),
     };
-    let report = Report { details, ..Report::new(now, plan.node.info.clone(), checks, findings) };
+    let mut report =
+        Report { details, ..Report::new(now, plan.node.info.clone(), checks, Vec::new()) };
+    report.set_findings(findings);
     Conclusion { report, judged, failing_pods: dns.failing_pods, targets }
+}
+
+/// Whether everything in the plan came to a verdict.
+fn is_complete(plan: &Plan, judged: &BTreeSet<Subject>) -> bool {
+    let is_judged = |target: &Target| {
+        let has = |topic| judged.contains(&Subject::of(&target.name, topic));
+        has(Topic::Path) && (target.request.is_none() || has(Topic::Request))
+    };
+    let is_looked_up = |name: &String| {
+        plan.dns.in_hosts_file(name).is_some()
+            || judged.contains(&Subject::node_wide(Topic::Lookup))
+    };
+    judged.contains(&Subject::node_wide(Topic::Resolver))
+        && plan.targets.iter().all(is_judged)
+        && plan.dns.names.iter().all(is_looked_up)
 }
 
 /// Applies what the plan says about each target, then the overrides. Returns kept and silenced.

@@ -13,6 +13,10 @@ pub struct Details {
     /// Findings that an override silenced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<Finding>,
+    /// Attempts that the probe's own limits or pauses spoilt.
+    pub spoilt: usize,
+    /// Those left something that was asked for without a result.
+    pub incomplete: bool,
 }
 
 /// The first attempt at one question to one server.

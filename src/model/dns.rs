@@ -70,6 +70,13 @@ pub struct Answer {
     pub duration: Duration,
 }
 
+impl Answer {
+    /// Whether the probe's own limits spoilt it, so that it says nothing about the server.
+    pub fn is_void(&self) -> bool {
+        matches!(self.outcome, Err(Failure::Local(_)))
+    }
+}
+
 /// A well-formed reply to the question that was asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Reply {

@@ -65,6 +65,7 @@ impl Report {
         let checked = self.checks.iter().any(|check| check.status != CheckStatus::Skipped);
         self.status = match findings.first().map(|finding| finding.level) {
             Some(Level::Failure) => Status::Failure,
+            _ if self.details.incomplete => Status::Unknown,
             Some(Level::Warning) => Status::Warning,
             None if checked => Status::Ok,
             None => Status::Unknown,
@@ -80,7 +81,7 @@ pub enum Status {
     Ok,
     Warning,
     Failure,
-    /// Nothing has been checked.
+    /// Nothing has been checked, or the probe's own limits kept it from checking everything.
     #[serde(other)]
     Unknown,
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
+    task::yield_now,
 };
 
 use crate::model::{Failure, HttpReply, Proxy, Request, Target, Via};
@@ -116,8 +117,10 @@ async fn exchange(channel: &mut impl Channel, request: &str) -> Result<Head, Fai
     channel.send(request.as_bytes()).await?;
     let mut received = Vec::new();
     let mut start = 0;
-    let mut chunk = vec![0; 2_048];
+    let mut chunk = vec![0; 4_096];
     loop {
+        // Each turn parses from the start, so a flood must not have the thread to itself.
+        yield_now().await;
         match parse_head(&received[start..])? {
             // An interim response; the real one follows.
             Some(head) if matches!(head.status, 100 | 102..200) => start += head.length,

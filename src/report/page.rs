@@ -18,7 +18,6 @@ impl Display for Page<'_> {
     fn fmt(&self, page: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(report) = self;
         let (_, verdict) = text::verdict(report);
-        let node = text::node(&report.node).unwrap_or_else(|| "This node".to_owned());
         let class = match report.status {
             Status::Ok => "ok",
             Status::Warning => "warning",
@@ -31,9 +30,8 @@ impl Display for Page<'_> {
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
              <title>nodeprobe: {verdict}</title><style>{STYLE}</style></head><body>\n\
              <h1>nodeprobe: <span class=\"{class}\">{verdict}</span></h1>\n\
-             <p class=\"quiet\">{} · {:.0} · <a href=\"report\">JSON</a> · <a href=\"metrics\">metrics</a></p>\n",
-            Text(&node),
-            report.time,
+             <p class=\"quiet\">{} · <a href=\"report\">JSON</a> · <a href=\"metrics\">metrics</a></p>\n",
+            Text(&text::origin(report)),
         )?;
         for finding in &report.findings {
             write_finding(page, finding, finding.level.name())?;

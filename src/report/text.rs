@@ -6,13 +6,15 @@ use anstyle::Style;
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, WARNING, paragraph};
 use crate::model::{
-    Area, Check, CheckStatus, Finding, Level, NodeInfo, Report, Status, count, list, printable,
-    span,
+    Area, Check, CheckStatus, Finding, Level, Report, Status, count, list, printable, span,
 };
 
 pub fn render(report: &Report) -> String {
-    let mut blocks =
-        Vec::from_iter(node(&report.node).map(|line| format!("{BOLD}{line}{BOLD:#}\n")));
+    let mut blocks = vec![format!(
+        "{DIM}{}{DIM:#}
+",
+        origin(report)
+    )];
     blocks.extend(sections(&report.checks).map(|(title, checks)| section(&title, checks)));
     blocks.extend(report.findings.iter().map(finding));
     let (colour, verdict) = verdict(report);
@@ -27,17 +29,16 @@ pub(super) fn sections(checks: &[Check]) -> impl Iterator<Item = (String, &[Chec
         .map(|run| (printable(heading(&run[0])), run))
 }
 
-/// Such as `Node a (pool b, zone c)`.
-pub(super) fn node(info: &NodeInfo) -> Option<String> {
+/// Such as `Checked at 2026-01-02T03:04:05Z on a (pool b, zone c, pod network)`.
+pub(super) fn origin(report: &Report) -> String {
+    let info = &report.node;
     let facts = [("pool", &info.pool), ("zone", &info.zone), ("provisioner", &info.provisioner)];
     let known =
         facts.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
     let network = info.network.map(|network| format!("{} network", network.name()));
-    let name = info.name.as_ref()?;
-    Some(printable(&match list(known.chain(network)) {
-        facts if facts.is_empty() => format!("Node {name}"),
-        facts => format!("Node {name} ({facts})"),
-    }))
+    let place =
+        info.name.as_ref().map(|name| format!(" on {name} ({})", list(known.chain(network))));
+    printable(&format!("Checked at {:.0}{}", report.time, place.unwrap_or_default()))
 }
 
 pub(super) fn verdict(report: &Report) -> (Style, String) {
@@ -58,6 +59,9 @@ pub(super) fn verdict(report: &Report) -> (Style, String) {
         Status::Ok => (GOOD, "healthy"),
         Status::Warning => (WARNING, "working"),
         Status::Failure => (BAD, "failing"),
+        Status::Unknown if report.details.incomplete => {
+            (WARNING, "unknown, as the probe's own limits spoilt some checks")
+        }
         Status::Unknown => (DIM, "unknown, as nothing has been checked"),
     };
     (colour, if counts.is_empty() { word.to_owned() } else { format!("{word} ({counts})") })

@@ -17,6 +17,8 @@ pub struct Lookup<'a> {
 pub struct LookedUp {
     pub name: String,
     pub duration: Duration,
+    /// Queries that the probe's own limits spoilt.
+    pub spoilt: usize,
     /// What a workload would have tried, in order, up to the first that has an address.
     pub(super) walk: Vec<Candidate>,
     /// The name by itself, where the walk ended at a suffix before reaching it.
@@ -54,7 +56,8 @@ impl Lookup<'_> {
 
     pub fn finish(&self, log: &DnsLog, duration: Duration) -> LookedUp {
         let (walk, absolute) = self.walk(log, &mut Vec::new());
-        LookedUp { name: self.name.to_owned(), duration, walk, absolute }
+        let spoilt = log.observations().filter(|(_, answer)| answer.is_void()).count();
+        LookedUp { name: self.name.to_owned(), duration, spoilt, walk, absolute }
     }
 
     /// The suffixes are asked all at once, which shows the same as asking in turn and is quicker.

@@ -93,8 +93,20 @@ impl Names<'_> {
 
     fn judge_one(&self, lookup: &LookedUp, result: Resolution, verdict: &mut Verdict) {
         let (status, detail) = match (result, lookup.hijack()) {
-            (Resolution::Found, Some((found, _))) => {
-                (CheckStatus::Failure, format!("captured by {}", found.name))
+            (Resolution::Found, Some((found, _))) => (
+                CheckStatus::Failure,
+                format!(
+                    "workloads get {} as {}; the checks below use the true address",
+                    list(found.addresses()),
+                    found.name
+                ),
+            ),
+            (Resolution::Found, None) if self.failing_suffixes(lookup).next().is_some() => {
+                let steps = self.failing_suffixes(lookup).map(step_story);
+                (
+                    CheckStatus::Failure,
+                    format!("{}, but first {}", list(lookup.addresses()), list(steps)),
+                )
             }
             (Resolution::Found, None) => {
                 (CheckStatus::Ok, format!("{}{}", list(lookup.addresses()), self.detour()))
@@ -165,24 +177,32 @@ impl Names<'_> {
                     .with_evidence(evidence),
             );
         }
-        // Each of these makes suffixes fail too, and has its own finding.
-        if self.is_lossy || !self.is_up || !self.resolves_outside {
-            return;
+        if self.is_sound() {
+            verdict.judge(Subject::node_wide(Topic::SearchList));
         }
-        verdict.judge(Subject::node_wide(Topic::SearchList));
-        for step in lookup
-            .walk
-            .iter()
-            .filter(|step| matches!(step.outcome, Outcome::Empty | Outcome::Failed))
-        {
+        for step in self.failing_suffixes(lookup) {
             let Some(suffix) = &step.suffix else { continue };
             let summary = format!(
-                "The search domain {suffix} does not answer NXDOMAIN for names that it lacks"
+                "The search domain {suffix} does not answer NXDOMAIN for names that it lacks, which ends lookups in Alpine (musl) pods"
             );
             let evidence = [settings.clone(), self.asked(), step_story(step)];
             verdict
                 .find(Finding::new(Code::DnsSearchSuffixFailing, summary).with_evidence(evidence));
         }
+    }
+
+    fn failing_suffixes<'l>(&self, lookup: &'l LookedUp) -> impl Iterator<Item = &'l Candidate> {
+        let is_sound = self.is_sound();
+        lookup.walk.iter().filter(move |step| {
+            is_sound
+                && step.suffix.is_some()
+                && matches!(step.outcome, Outcome::Empty | Outcome::Failed)
+        })
+    }
+
+    /// An unsound resolver makes suffixes fail too, and has its own finding.
+    fn is_sound(&self) -> bool {
+        !self.is_lossy && self.is_up && self.resolves_outside
     }
 
     /// One name among working ones is its zone's fault. Any more are the resolver's, and one finding.

@@ -115,7 +115,7 @@ impl<'a> Series<'a> {
     }
 
     fn measured(&self) -> impl Iterator<Item = &'a Answer> {
-        self.answers().filter(|answer| !matches!(answer.outcome, Err(Failure::Local(_))))
+        self.answers().filter(|answer| !answer.is_void())
     }
 }
 

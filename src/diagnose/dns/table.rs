@@ -69,8 +69,9 @@ impl<'a> Table<'a> {
         }
         if failing.len() < used.len() {
             let summary = format!(
-                "Of {}, {} cannot be relied on",
-                count(used.len(), "nameserver", "nameservers"),
+                "DNS fails at {} of this pod's {} nameservers: {}",
+                failing.len(),
+                used.len(),
                 addresses(&failing)
             );
             return Some(Finding::new(Code::DnsNameserverFailing, summary));
@@ -103,7 +104,7 @@ impl<'a> Table<'a> {
             return None;
         }
         let summary = format!(
-            "{} of {} asked cannot be relied on: {}",
+            "DNS fails at {} of the {} asked: {}",
             failing.len(),
             count(self.pods.len(), "DNS pod", "DNS pods"),
             addresses(&failing)

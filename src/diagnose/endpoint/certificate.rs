@@ -41,7 +41,7 @@ pub fn judge(
             verdict.line(check, if by_clock { &[Topic::Clock] } else { &[Topic::Certificate] });
         }
         if let Some(finding) = finding {
-            let place = format!("address {}: at the certificate step", matrix.address);
+            let place = format!("presented by {}, at the certificate step", matrix.address);
             verdict.find(
                 finding
                     .about(&target.name)
@@ -128,7 +128,7 @@ fn detail(certificate: &Certificate) -> String {
         Some(CertificateProblem::Expired(_)) => "expired; ",
         Some(CertificateProblem::NotYetValid(_)) => "not yet valid; ",
     };
-    let end = certificate.not_after.map(|end| format!(", valid until {end}")).unwrap_or_default();
+    let end = certificate.not_after.map(|end| format!(", end date {end}")).unwrap_or_default();
     format!("{state}issued by {}{end}", or_none(&certificate.issuer))
 }
 

@@ -384,6 +384,15 @@ fn what_was_not_measured_is_not_judged() {
     let (conclusion, _) = Trial::new().run(|_| attempt('L'));
     assert!(conclusion.judged.iter().all(|subject| subject.target.is_none()));
     assert_eq!(conclusion.report.details.targets[0].success, None);
+    assert!(conclusion.report.details.incomplete);
+    assert!(
+        !Trial::new()
+            .run(|dial| attempt(if dial.attempt == 0 { 'L' } else { 'o' }))
+            .0
+            .report
+            .details
+            .incomplete
+    );
 }
 
 const NAMED: [Code; 5] = [

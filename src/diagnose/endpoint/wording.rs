@@ -218,9 +218,10 @@ fn not_sent(target: &Target, failure: &StepFailure, cases: &[&Case]) -> Finding 
             Code::ProxyRefused,
             format!("The proxy wants other credentials for {endpoint} (status 407)"),
         ),
-        (Step::Proxy, cause) => {
-            (Code::ProxyRefused, format!("The proxy opens no way to {endpoint} ({cause})"))
-        }
+        (Step::Proxy, cause) => (
+            Code::ProxyRefused,
+            format!("The proxy refuses or fails to connect to {endpoint} ({cause})"),
+        ),
         (_, Failure::Timeout) => {
             (Code::TcpTimeout, format!("Connections to {endpoint} get no answer"))
         }

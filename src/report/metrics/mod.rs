@@ -10,7 +10,7 @@ pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 
 use self::exposition::Exposition;
 pub use self::totals::Totals;
-use crate::model::{Attempt, Failure, Hello, NodeInfo, Report, ServerRole, Step, TargetDetails};
+use crate::model::{Attempt, Hello, NodeInfo, Report, ServerRole, Step, TargetDetails};
 
 /// What the agent knows about itself.
 #[derive(Clone, Debug)]
@@ -115,7 +115,7 @@ fn endpoint(page: &mut Exposition, target: &TargetDetails) {
 fn dns(page: &mut Exposition, report: &Report) {
     // A pod's index changes from round to round, so pods are only counted.
     let steady = report.details.dns.iter().filter(|asked| asked.server.role != ServerRole::Pod);
-    for asked in steady.filter(|asked| !matches!(asked.answer.outcome, Err(Failure::Local(_)))) {
+    for asked in steady.filter(|asked| !asked.answer.is_void()) {
         let index = asked.server.index.to_string();
         let labels = [
             ("server", asked.server.role.name()),

@@ -19,11 +19,10 @@ impl Totals {
     /// Counts a round's first attempts. Follow-ups would make a failure weigh more than a success.
     pub fn add(&mut self, round: &Details) {
         self.rounds += 1;
+        self.local_errors += round.spoilt as u64;
         self.handshakes
             .retain(|(name, ..), _| round.targets.iter().any(|target| target.name == *name));
         for target in &round.targets {
-            let attempts = target.addresses.iter().flat_map(|address| &address.attempts);
-            self.local_errors += attempts.filter(|(_, attempt)| attempt.is_void()).count() as u64;
             for (hello, name) in REAL_HELLOS {
                 for attempt in target.first_attempts(Some(hello)) {
                     self.handshakes.entry((target.name.clone(), name, SUCCESS)).or_default();
@@ -34,13 +33,9 @@ impl Totals {
                 }
             }
         }
-        for asked in &round.dns {
+        for asked in round.dns.iter().filter(|asked| !asked.answer.is_void()) {
             let result = match asked.answer.outcome {
                 _ if asked.success => SUCCESS,
-                Err(Failure::Local(_)) => {
-                    self.local_errors += 1;
-                    continue;
-                }
                 Err(Failure::Timeout) => "timeout",
                 _ => "error",
             };
