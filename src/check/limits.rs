@@ -4,12 +4,13 @@ use std::cell::Cell;
 
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
-use crate::model::{Log, State};
+use crate::model::{Dial, Log, State};
 
 pub struct Limits {
     turns: Semaphore,
     diagnoses: Semaphore,
-    connections: Semaphore,
+    first_attempts: Semaphore,
+    follow_ups: Semaphore,
     queries: Semaphore,
 }
 
@@ -18,7 +19,8 @@ impl Limits {
         Self {
             turns: Semaphore::new(BUSY_TARGETS),
             diagnoses: Semaphore::new(DIAGNOSES),
-            connections: Semaphore::new(CONNECTIONS),
+            first_attempts: Semaphore::new(CONNECTIONS / 2),
+            follow_ups: Semaphore::new(CONNECTIONS / 2),
             queries: Semaphore::new(QUERIES),
         }
     }
@@ -27,12 +29,9 @@ impl Limits {
         Turn {
             limits: self,
             busy: Cell::new(self.turns.acquire().await.ok()),
+            is_diagnosing: Cell::new(false),
             diagnosis: OnceCell::new(),
         }
-    }
-
-    pub async fn connection_socket(&self) -> Option<SemaphorePermit<'_>> {
-        self.connections.acquire().await.ok()
     }
 
     pub async fn query_socket(&self) -> Option<SemaphorePermit<'_>> {
@@ -44,6 +43,7 @@ impl Limits {
 pub struct Turn<'a> {
     limits: &'a Limits,
     busy: Cell<Option<SemaphorePermit<'a>>>,
+    is_diagnosing: Cell<bool>,
     diagnosis: OnceCell<Option<SemaphorePermit<'a>>>,
 }
 
@@ -55,10 +55,24 @@ impl Turn<'_> {
         }
     }
 
-    /// Waits until this target may send follow-ups.
-    pub async fn start_diagnosis(&self) {
+    /// A wave of hellos is a diagnosis. Repeats of a connection or a request are not.
+    pub fn announce(&self, wanted: &[Dial]) {
+        self.is_diagnosing
+            .set(wanted.iter().filter_map(|dial| dial.hello).any(|hello| !hello.is_real()));
+    }
+
+    /// Waits until the dial may be made. Other targets' follow-ups never hold up a first attempt.
+    pub async fn socket_for(&self, dial: &Dial) -> Option<SemaphorePermit<'_>> {
+        if dial.attempt == 0 {
+            return self.limits.first_attempts.acquire().await.ok();
+        }
         self.busy.take();
-        self.diagnosis.get_or_init(|| async { self.limits.diagnoses.acquire().await.ok() }).await;
+        if self.is_diagnosing.get() {
+            self.diagnosis
+                .get_or_init(|| async { self.limits.diagnoses.acquire().await.ok() })
+                .await;
+        }
+        self.limits.follow_ups.acquire().await.ok()
     }
 }
 
@@ -67,5 +81,5 @@ const BUSY_TARGETS: usize = 16;
 /// A firewall that is flooded with waves drops some of them, and the verdicts turn vague.
 const DIAGNOSES: usize = 6;
 /// With the agent's own port, these stay under the usual limit of 1,024 descriptors.
-const CONNECTIONS: usize = 256;
+const CONNECTIONS: usize = 384;
 const QUERIES: usize = 256;

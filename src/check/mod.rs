@@ -141,7 +141,9 @@ impl Round<'_> {
         let wanted = |log: &_| {
             (self.on_progress)();
             turn.give_up_if_stalled(log);
-            inquiry.wanted(log)
+            let wanted = inquiry.wanted(log);
+            turn.announce(&wanted);
+            wanted
         };
         let log = drive(wanted, |dial, stall| self.dial(target, dial, turn, stall)).await;
         Some(Visit { addresses, log })
@@ -160,13 +162,10 @@ impl Round<'_> {
         turn: &Turn<'_>,
         stall: Stall<Dial>,
     ) -> Attempt {
-        if dial.attempt > 0 {
-            turn.start_diagnosis().await;
-        }
         if !dial.delay.is_zero() {
             sleep(dial.delay).await;
         }
-        let _socket = self.limits.connection_socket().await;
+        let _socket = turn.socket_for(&dial).await;
         let step = Cell::new(Step::Connect);
         let work =
             Box::pin(probe::dial(target, &dial, dial.timeout.unwrap_or(self.plan.timeout), &step));

@@ -11,18 +11,20 @@ use crate::{
 #[derive(Debug)]
 pub struct Recall {
     coverage: Coverage,
+    is_first_round: bool,
     suspect_pods: Vec<SocketAddr>,
     targets: BTreeMap<String, TargetRecall>,
 }
 
 impl Recall {
     pub fn new(coverage: Coverage) -> Self {
-        Self { coverage, suspect_pods: Vec::new(), targets: BTreeMap::new() }
+        Self { coverage, is_first_round: true, suspect_pods: Vec::new(), targets: BTreeMap::new() }
     }
 
     pub fn hints(&self) -> Hints {
         Hints {
-            coverage: self.coverage,
+            // A new node's dead zone should not wait for its turn.
+            coverage: if self.is_first_round { Coverage::All } else { self.coverage },
             all_hellos: false,
             suspect_pods: self.suspect_pods.clone(),
             targets: self
@@ -34,6 +36,7 @@ impl Recall {
     }
 
     pub fn learn(&mut self, conclusion: &Conclusion) {
+        self.is_first_round = false;
         if let Coverage::InTurn(turn) = &mut self.coverage {
             *turn = turn.wrapping_add(1);
         }

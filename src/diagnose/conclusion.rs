@@ -61,15 +61,17 @@ pub fn conclude(plan: &Plan, hints: &Hints, observed: &Observed, now: Timestamp)
         .collect();
     let skew = clock::judge(&replies, &mut verdict);
 
-    let mut targets = BTreeMap::new();
+    let (mut targets, mut tried) = (BTreeMap::new(), Vec::new());
     for (target, visit) in visits() {
         let Some(visit) = visit else {
             endpoint::skip(target, &mut verdict);
+            tried.push(Vec::new());
             continue;
         };
-        let memory =
+        let (memory, addresses) =
             endpoint::judge(target, hints, visit, endpoint::Time { now, skew }, &mut verdict);
         targets.insert(target.name.clone(), memory);
+        tried.push(addresses);
     }
     node::judge(&plan.node, now, &mut verdict);
 
@@ -83,12 +85,15 @@ pub fn conclude(plan: &Plan, hints: &Hints, observed: &Observed, now: Timestamp)
     let spoilt = observed.spoilt();
     let details = Details {
         dns: dns.details,
-        targets: visits()
-            .map(|(target, visit)| TargetDetails {
+        targets: plan
+            .targets
+            .iter()
+            .zip(tried)
+            .map(|(target, addresses)| TargetDetails {
                 name: target.name.clone(),
                 success: success(target, &checks, &findings, &judged),
                 resolve: dns::time_to_resolve(target, &observed.lookups),
-                addresses: visit.as_ref().map(Visit::details).unwrap_or_default(),
+                addresses,
             })
             .collect(),
         ignored,

@@ -55,15 +55,19 @@ impl TargetDetails {
 pub struct AddressDetails {
     pub address: SocketAddr,
     pub attempts: Vec<(Dial, Attempt)>,
+    /// The matrix behind its verdict, which may be that of an earlier round or a like address.
+    pub hellos: Vec<HelloTally>,
 }
 
-impl AddressDetails {
-    pub fn of_hello(&self, hello: Hello) -> impl Iterator<Item = &Attempt> {
-        self.attempts
-            .iter()
-            .filter(move |(dial, _)| dial.hello == Some(hello))
-            .map(|(_, attempt)| attempt)
-    }
+/// How the attempts with one hello ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct HelloTally {
+    pub hello: Hello,
+    pub passed: usize,
+    pub total: usize,
+    /// How the first of the others ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 pub(super) fn seconds<D, S>(duration: &D, serializer: S) -> Result<S::Ok, S::Error>

@@ -19,7 +19,7 @@ pub use connection::{
     Attempt, Certificate, CertificateProblem, Dial, Failure, Handshake, Hello, HttpReply, Route,
     Shape, Step, StepFailure, Timings,
 };
-pub use details::{AddressDetails, Details, DnsDetails, TargetDetails};
+pub use details::{AddressDetails, Details, DnsDetails, HelloTally, TargetDetails};
 pub use dns::{
     Answer, Query, Question, Rcode, RecordType, Reply, Server, ServerRole, Transport, Wanted,
 };

@@ -91,7 +91,11 @@ mod tests {
         let mut report =
             Report::new(Timestamp::UNIX_EPOCH, NodeInfo::default(), checks, findings(confirmed));
         report.unconfirmed = findings(unconfirmed);
-        let address = AddressDetails { address: ([10, 0, 0, 1], 443).into(), attempts: Vec::new() };
+        let address = AddressDetails {
+            address: ([10, 0, 0, 1], 443).into(),
+            attempts: Vec::new(),
+            hellos: Vec::new(),
+        };
         let addresses = Vec::from_iter(reached.then_some(address));
         report.details.targets.push(TargetDetails {
             name: "a".into(),

@@ -4,8 +4,8 @@ use std::fmt::{self, Display, Write};
 
 use super::text;
 use crate::model::{
-    AddressDetails, Attempt, Check, CheckStatus, Finding, Hello, Report, Status, TargetDetails,
-    printable, span,
+    AddressDetails, Check, CheckStatus, Finding, Hello, HelloTally, Report, Status, TargetDetails,
+    printable,
 };
 
 pub fn render(report: &Report) -> String {
@@ -71,8 +71,7 @@ fn write_matrix(page: &mut impl Write, targets: &[TargetDetails]) -> fmt::Result
     let rows = targets
         .iter()
         .flat_map(|target| target.addresses.iter().map(move |address| (target, address)));
-    let mut rows =
-        rows.filter(|(_, address)| address.of_hello(Hello::CLASSICAL).next().is_some()).peekable();
+    let mut rows = rows.filter(|(_, address)| !address.hellos.is_empty()).peekable();
     if rows.peek().is_none() {
         return Ok(());
     }
@@ -89,31 +88,22 @@ fn write_matrix(page: &mut impl Write, targets: &[TargetDetails]) -> fmt::Result
         page.write_str("</tr>\n")?;
     }
     page.write_str(
-        "</tbody></table></div><p class=\"quiet\">The last three are sent only to diagnose a failure.</p>\n",
+        "</tbody></table></div><p class=\"quiet\">Attempts that passed, from the last diagnosis. The last three hellos are sent only when one of the first two fails.</p>\n",
     )
 }
 
 fn write_cell(page: &mut impl Write, address: &AddressDetails, hello: Hello) -> fmt::Result {
-    let attempts: Vec<&Attempt> =
-        address.of_hello(hello).filter(|attempt| !attempt.is_void()).collect();
-    let Some(first) = attempts.first() else {
-        return page.write_str("<td class=\"quiet\">not sent</td>");
-    };
-    let passed = attempts.iter().filter(|attempt| attempt.got_through()).count();
-    let failure = attempts
-        .iter()
-        .filter(|attempt| !attempt.got_through())
-        .find_map(|attempt| attempt.failure.as_ref());
-    let (class, mark, note) = match failure {
-        Some(failure) => ("failure", '✗', format!("{}: {}", failure.step.name(), failure.cause)),
-        None => ("ok", '✓', first.timings.handshake.map(span).unwrap_or_default()),
-    };
-    let total = attempts.len();
-    write!(
-        page,
-        "<td><span class=\"{class}\">{mark} {passed} of {total}</span><br><small>{}</small></td>",
-        Text(&note)
-    )
+    match address.hellos.iter().find(|tally| tally.hello == hello) {
+        None => page.write_str("<td class=\"quiet\">not sent</td>"),
+        Some(HelloTally { passed, total, failure: None, .. }) => {
+            write!(page, "<td><span class=\"ok\">✓ {passed} of {total}</span></td>")
+        }
+        Some(HelloTally { passed, total, failure: Some(failure), .. }) => write!(
+            page,
+            "<td><span class=\"failure\">✗ {passed} of {total}</span><br><small>{}</small></td>",
+            Text(failure)
+        ),
+    }
 }
 
 fn write_checks(page: &mut impl Write, checks: &[Check]) -> fmt::Result {

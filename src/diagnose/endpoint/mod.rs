@@ -47,22 +47,6 @@ impl Visit {
         })
     }
 
-    pub(super) fn details(&self) -> Vec<AddressDetails> {
-        let of = |&address| AddressDetails {
-            address,
-            attempts: self
-                .attempts(address)
-                .map(|(dial, attempt)| (*dial, attempt.clone()))
-                .collect(),
-        };
-        self.addresses
-            .chosen
-            .iter()
-            .map(of)
-            .filter(|details| !details.attempts.is_empty())
-            .collect()
-    }
-
     fn attempts(&self, address: SocketAddr) -> impl Iterator<Item = (&Dial, &Attempt)> {
         self.log.observations().filter(move |(dial, _)| dial.address == address)
     }
@@ -81,15 +65,36 @@ pub(super) fn judge(
     visit: &Visit,
     time: Time,
     verdict: &mut Verdict,
-) -> TargetMemory {
+) -> (TargetMemory, Vec<AddressDetails>) {
     let matrices = matrix::of_all(target, &visit.addresses, &visit.log);
     lines::report(target, hints.all_hellos, &visit.addresses, &matrices, verdict);
-    let mut memory = path::judge(target, &hints.of(&target.name).known, &matrices, verdict);
+    let cases = path::judge(target, &hints.of(&target.name).known, &matrices, verdict);
     // An address with a sound path stays under test for its certificate or its request too.
-    memory.failing.extend(certificate::judge(target, &matrices, time, verdict));
-    memory.failing.extend(request::judge(target, &matrices, verdict));
-    memory.working.retain(|address| !memory.failing.contains(address));
-    TargetMemory { listed: visit.addresses.listed.clone(), ..memory }
+    let mut at_fault = certificate::judge(target, &matrices, time, verdict);
+    at_fault.extend(request::judge(target, &matrices, verdict));
+
+    let details = matrices.iter().map(|matrix| {
+        let case = cases.iter().find(|case| case.address == matrix.address);
+        AddressDetails {
+            address: matrix.address,
+            attempts: matrix.all().map(|(dial, attempt)| (*dial, attempt.clone())).collect(),
+            hellos: case.map(|case| case.diagnosis.hellos.clone()).unwrap_or_default(),
+        }
+    });
+    let details = details.collect();
+
+    let mut memory =
+        TargetMemory { listed: visit.addresses.listed.clone(), ..TargetMemory::default() };
+    for path::Case { address, diagnosis, .. } in cases {
+        match diagnosis.causes.is_empty() && !at_fault.contains(&address) {
+            true => memory.working.push(address),
+            false => memory.failing.push(address),
+        }
+        if diagnosis.is_steady() && !memory.diagnoses.contains(&diagnosis) {
+            memory.diagnoses.push(diagnosis);
+        }
+    }
+    (memory, details)
 }
 
 /// Accounts for a target that had no address to try.

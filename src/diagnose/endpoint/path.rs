@@ -9,8 +9,8 @@ use super::{
     wording,
 };
 use crate::{
-    diagnose::{TargetMemory, verdict::Verdict},
-    model::{Failure, Host, Step, StepFailure, Subject, Target, Topic, Via},
+    diagnose::verdict::Verdict,
+    model::{Failure, HelloTally, Host, Step, StepFailure, Subject, Target, Topic, Via},
 };
 
 /// What the experiments at one address showed.
@@ -20,6 +20,7 @@ pub struct Diagnosis {
     symptoms: Vec<Outcome>,
     pub(super) causes: Vec<Cause>,
     pub(super) evidence: Vec<String>,
+    pub(super) hellos: Vec<HelloTally>,
     pub(super) largest_segment: u16,
 }
 
@@ -37,6 +38,7 @@ impl Diagnosis {
                 wording::evidence(target, matrix)
             },
             causes,
+            hellos: wording::hello_tallies(matrix),
             largest_segment: segment_size::largest_passed(matrix),
         })
     }
@@ -46,7 +48,7 @@ impl Diagnosis {
     }
 
     /// Whether the same symptoms, elsewhere or later, can be taken to have the same causes.
-    fn is_steady(&self) -> bool {
+    pub(super) fn is_steady(&self) -> bool {
         let is_passing = |cause: &Cause| {
             matches!(cause, Cause::Intermittent | Cause::MtuSuspected | Cause::Unmeasured)
         };
@@ -116,7 +118,7 @@ pub(super) fn judge(
     known: &[Diagnosis],
     matrices: &[Matrix<'_>],
     verdict: &mut Verdict,
-) -> TargetMemory {
+) -> Vec<Case> {
     let diagnose = |matrix: &Matrix<'_>| Diagnosis::of(target, matrix);
     let case = |(matrix, source): (&Matrix<'_>, Source)| {
         let diagnosis = match source {
@@ -136,18 +138,7 @@ pub(super) fn judge(
     if !cases.is_empty() {
         report(target, &cases, verdict);
     }
-
-    let mut memory = TargetMemory::default();
-    for case in cases {
-        match case.diagnosis.causes.is_empty() {
-            true => memory.working.push(case.address),
-            false => memory.failing.push(case.address),
-        }
-        if case.diagnosis.is_steady() && !memory.diagnoses.contains(&case.diagnosis) {
-            memory.diagnoses.push(case.diagnosis);
-        }
-    }
-    memory
+    cases
 }
 
 fn report(target: &Target, cases: &[Case], verdict: &mut Verdict) {

@@ -311,6 +311,8 @@ fn one_wave_serves_all_addresses_and_later_rounds_with_the_same_symptoms() {
     trial.hints.targets.insert("a.test".into(), TargetHints { known, ..TargetHints::default() });
     let (second, sent) = trial.run(|dial| steady("ossss", dial));
     assert_eq!((codes(&second).as_str(), sent.len()), ("tls_split_hello_dropped", 4 * 2));
+    let matrix = &second.report.details.targets[0].addresses[3].hellos;
+    assert_eq!(matrix.iter().map(|row| row.passed).collect::<Vec<_>>(), [4, 0, 0, 0, 0]);
     assert_eq!(trial.codes(|dial| steady("oaooa", dial)), "tls_post_quantum_rejected");
     assert_eq!(trial.codes(|dial| steady("o", dial)), "");
 }

@@ -8,7 +8,8 @@ use super::{
     table::{Cause, Direction},
 };
 use crate::model::{
-    Attempt, Code, Failure, Finding, Hello, Proxy, Step, StepFailure, Target, Via, list, span,
+    Attempt, Code, Failure, Finding, Hello, HelloTally, Proxy, Step, StepFailure, Target, Via,
+    list, span,
 };
 
 /// The finding for a cause that `cases`, out of `tried` addresses, have in common.
@@ -91,6 +92,21 @@ pub fn evidence(target: &Target, matrix: &Matrix<'_>) -> Vec<String> {
         (None, _) => return lines,
     });
     lines
+}
+
+pub fn hello_tallies(matrix: &Matrix<'_>) -> Vec<HelloTally> {
+    let tally = |hello| {
+        let mut failed =
+            matrix.row(Some(hello)).filter(|attempt| matrix.outcome(attempt) != Outcome::Passed);
+        let failure = failed.find_map(|attempt| Some(failure(attempt, attempt.failure.as_ref()?)));
+        HelloTally {
+            hello,
+            passed: matrix.passes(hello),
+            total: matrix.row(Some(hello)).count(),
+            failure,
+        }
+    };
+    Hello::WAVE.into_iter().map(tally).filter(|tally| tally.total > 0).collect()
 }
 
 /// Such as ` (279 bytes): 4 of 4 passed`. `None` if the hello was not tried.
