@@ -100,12 +100,16 @@ impl Lookup<'_> {
             Some(suffix) => format!("{}.{suffix}", self.name),
             None => self.name.trim_end_matches('.').to_owned(),
         };
-        let both = [RecordType::A, RecordType::Aaaa].map(|record| self.series(&name, record, log));
+        let mut asked = vec![self.series(&name, RecordType::A, log)];
+        // Nearly every suffixed name is NXDOMAIN, which holds for all types and needs no second query.
+        if suffix.is_none() || asked[0].reply().is_some_and(|reply| reply.rcode == Rcode::NoError) {
+            asked.push(self.series(&name, RecordType::Aaaa, log));
+        }
         // Any one answer will do, so the attempts that are still out are not waited for.
-        let open = || both.iter().filter(|series| series.reply().is_none());
+        let open = || asked.iter().filter(|series| series.reply().is_none());
         wanted.extend(open().flat_map(Series::wanted));
 
-        let replies = || both.iter().filter_map(Series::reply);
+        let replies = || asked.iter().filter_map(Series::reply);
         let addresses: Vec<_> =
             replies().flat_map(|reply| reply.addresses.iter().copied()).collect();
         let outcome = if open().any(|series| !series.is_over()) {
@@ -123,9 +127,9 @@ impl Lookup<'_> {
         } else {
             Outcome::Empty
         };
-        let story = if outcome == Outcome::Pending { String::new() } else { self.story(&both) };
+        let story = if outcome == Outcome::Pending { String::new() } else { self.story(&asked) };
         let needed_tcp =
-            both.iter().any(|series| series.question.transport != self.resolver.transport);
+            asked.iter().any(|series| series.question.transport != self.resolver.transport);
         Candidate { name, suffix: suffix.map(str::to_owned), outcome, needed_tcp, story }
     }
 
@@ -140,14 +144,16 @@ impl Lookup<'_> {
         }
     }
 
-    fn story(&self, both: &[Series<'_>; 2]) -> String {
-        let [a, aaaa] = both.each_ref().map(|series| {
-            match series.question.transport == self.resolver.transport {
+    fn story(&self, asked: &[Series<'_>]) -> String {
+        let describe =
+            |series: &Series<'_>| match series.question.transport == self.resolver.transport {
                 true => series.describe(),
                 false => format!("truncated, then over TCP {}", series.describe()),
-            }
-        });
-        if a == aaaa { a } else { format!("A {a}, AAAA {aaaa}") }
+            };
+        match asked.iter().map(describe).collect::<Vec<_>>().as_slice() {
+            [a, aaaa] if a != aaaa => format!("A {a}, AAAA {aaaa}"),
+            stories => stories.first().cloned().unwrap_or_default(),
+        }
     }
 }
 
