@@ -12,14 +12,11 @@ use crate::support::*;
 
 #[test]
 fn one_post_quantum_hello_is_lost() {
-    let lose_one = || {
-        let first = Switch::new(true);
-        middlebox(move |hello| match hello.is_post_quantum() && first.take() {
-            true => Action::Reset,
-            false => Action::Pass,
-        })
-    };
-    let path = lose_one();
+    let first = Switch::new(true);
+    let path = middlebox(move |hello| match hello.is_post_quantum() && first.take() {
+        true => Action::Reset,
+        false => Action::Pass,
+    });
     let outcome = Pod::probing(path.address()).check();
     assert!(!outcome.names_a_path_cause(), "{outcome}");
     outcome.assert_mentions(&["intermittent_failure"]);
@@ -35,7 +32,9 @@ fn every_other_post_quantum_hello_is_reset() {
             false => Action::Pass,
         }
     });
-    Pod::probing(path.address()).assert_diagnosis("failure intermittent_failure sts.example.test");
+    // One run after the other: each sends four such hellos, and so loses its first.
+    let pod = Pod::probing(path.address()).flags(&["--timeout", "30s"]);
+    pod.assert_diagnosis("failure intermittent_failure sts.example.test");
 }
 
 #[test]
@@ -85,4 +84,20 @@ fn one_lost_dns_query_is_a_warning() {
     });
     let pod = Pod::in_cluster().nameserver(&resolver).named_target(HOST, origin().port());
     pod.impatient().check().assert_findings(&["warning intermittent_failure"]);
+}
+
+#[test]
+fn random_dns_loss_is_hardly_ever_blamed_on_the_kubelet_or_a_port() {
+    let outcomes = each(0..8, |seed| {
+        let dice = Mutex::new(fastrand::Rng::with_seed(seed));
+        let lossy = dns(53, move |_, answer| match dice.lock().unwrap().u8(..100) {
+            ..30 => DnsAnswer::Silence,
+            _ => answer,
+        });
+        let service = healthy_dns(10);
+        let pod = Pod::in_cluster().nameserver(&lossy).dns_service(&service).impatient();
+        pod.named_target(HOST, origin().port()).check().findings()
+    });
+    let names = |word| outcomes.iter().filter(|found| found.concat().contains(word)).count();
+    assert!(names("intermittent_failure") > 0 && names("dns_") <= 1, "{outcomes:?}");
 }

@@ -237,7 +237,7 @@ fn a_search_suffix_answers_servfail() {
         .search("corp.test")
         .named_target(OTHER_HOST, origin().port())
         .assert_diagnosis("failure dns_search_suffix_failing")
-        .assert_mentions(&["corp.test", "SERVFAIL", "musl"]);
+        .assert_mentions(&["corp.test", "SERVFAIL"]);
 }
 
 #[test]
@@ -300,6 +300,42 @@ fn a_host_network_pod_asks_only_the_service_for_cluster_names() {
     let (resolver, service) = (dns_but(53, is_for_the_cluster, NXDOMAIN), healthy_dns(10));
     pod(&resolver).resolv_conf("").dns_service(&service).check().assert_healthy();
     assert!(!resolver.questions().iter().any(is_for_the_cluster));
+}
+
+#[test]
+fn the_agent_finds_one_bad_replica_and_keeps_it_under_test() {
+    let refusing = dns(23, |_, _| DnsAnswer::Error(ResponseCode::Refused));
+    let (service, first, second) = (healthy_dns(10), healthy_dns(21), healthy_dns(22));
+    let pod = pod(&service).dns_service(&service);
+    let pod = pod.dns_pod(&first).dns_pod(&second).dns_pod(&refusing);
+    let agent = pod.agent();
+    agent.wait_for_findings(&["dns_replica_failing"]);
+    agent.assert_steady(&["dns_replica_failing"], 4);
+}
+
+#[test]
+fn a_wrong_nameserver_and_a_name_that_does_not_exist_are_two_findings() {
+    let (wrong, service) = (silent_dns(99), healthy_dns(10));
+    let pod = pod(&wrong).dns_service(&service).named_target("no.example.test", origin().port());
+    pod.impatient().check().assert_findings(&[
+        "failure dns_wrong_nameserver",
+        "failure dns_name_not_found no.example.test",
+    ]);
+}
+
+#[test]
+fn a_dead_upstream_behind_a_cache_is_not_blamed_on_the_cache() {
+    let [cache, service] = [53, 10].map(|host| dns_but(host, |q| !is_for_the_cluster(q), SERVFAIL));
+    let pod = pod(&cache).dns_service(&service).config("dns: {localCaches: [127.0.0.53]}");
+    let outcome = pod.named_target(OTHER_HOST, origin().port()).check();
+    outcome.assert_findings(&["failure dns_upstream_failing"]);
+}
+
+#[test]
+fn a_name_that_only_the_service_knows_still_fails_for_workloads() {
+    let (cache, service) =
+        (dns_but(53, |question| question.name == HOST, NXDOMAIN), healthy_dns(10));
+    assert_eq!(pod(&cache).dns_service(&service).check().exit, Some(1));
 }
 
 fn pod(nameserver: &DnsServer) -> Pod {

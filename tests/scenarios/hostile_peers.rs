@@ -154,19 +154,20 @@ fn reply_to(question: &DnsQuestion) -> Vec<u8> {
 struct Script {
     opening: Vec<u8>,
     refrain: Vec<u8>,
-    pause: Option<Duration>,
+    pause: Duration,
 }
 
 impl Script {
     /// Faster than the time-out, so that only a deadline on the whole step can end it.
     fn drip(opening: &[u8], refrain: &[u8]) -> Self {
-        let pause = Some(Duration::from_millis(200));
+        let pause = Duration::from_millis(200);
         Self { opening: opening.to_vec(), refrain: refrain.to_vec(), pause }
     }
 
+    /// With pauses, or it would starve the healthy server beside it.
     fn flood(opening: &[u8], refrain: &[u8]) -> Self {
         let refrain = refrain.repeat(4096 / refrain.len());
-        Self { opening: opening.to_vec(), refrain, pause: None }
+        Self { opening: opening.to_vec(), refrain, pause: Duration::from_millis(5) }
     }
 
     fn serve(self) -> TcpServer {
@@ -177,9 +178,7 @@ impl Script {
         stream.write_all(&self.opening).await?;
         loop {
             stream.write_all(&self.refrain).await?;
-            if let Some(pause) = self.pause {
-                sleep(pause).await;
-            }
+            sleep(self.pause).await;
         }
     }
 }

@@ -125,7 +125,10 @@ fn the_proxy_cannot_reach_the_host() {
 #[test]
 fn a_socks_proxy_is_not_silently_bypassed() {
     let (proxy, path) = (DeadPort::refusing(ANY_PORT), middlebox(|_| Action::Pass));
-    Pod::probing(path.address())
+    let resolver = healthy_dns(10);
+    Pod::new()
+        .nameserver(&resolver)
+        .named_target(HOST, path.address().port())
         .target(OTHER_HOST, origin())
         .variable("HTTPS_PROXY", &format!("socks5://{}", proxy.address()))
         .variable("NO_PROXY", OTHER_HOST)
@@ -185,6 +188,15 @@ fn credentials_reach_the_proxy_and_no_output() {
         assert!(!output.is_empty());
         assert!(!["alice", "hunter2", TOKEN].iter().any(|word| output.contains(word)), "{output}");
     }
+}
+
+#[test]
+fn the_name_of_the_proxy_is_resolved_through_the_service_when_the_nameserver_is_wrong() {
+    let (proxy, wrong, service) = (forwarding_to(origin()), silent_dns(99), healthy_dns(10));
+    let pod = Pod::in_cluster().nameserver(&wrong).dns_service(&service).impatient();
+    let pod = pod.variable("HTTPS_PROXY", &format!("{THIRD_HOST}:{}", proxy.address().port()));
+    pod.flags(&[HOST]).check().assert_findings(&["failure dns_wrong_nameserver"]);
+    assert!(!proxy.requests().is_empty());
 }
 
 fn behind(proxy: SocketAddr) -> Pod {

@@ -209,6 +209,45 @@ fn a_firewall_does_not_hide_an_expired_certificate_behind_it() {
     ]);
 }
 
+#[test]
+fn a_url_behind_a_fault_is_still_one_finding() {
+    let firewall = faulty(Fault::SplitHello(Action::Reset));
+    let misnamed = website(Tls::new(CA.issue(&[HOST], Validity::current()).unwrap()));
+    Pod::new()
+        .url("https", HOST, firewall.address(), "/")
+        .url("https", OTHER_HOST, misnamed.address(), "/")
+        .check()
+        .assert_findings(&[
+            "failure tls_split_hello_dropped sts.example.test",
+            "failure tls_name_mismatch vault.example.test",
+        ]);
+    assert!(misnamed.requests().is_empty(), "nothing is sent to a server that is not verified");
+}
+
+#[test]
+fn a_server_that_asks_for_a_retry_hides_no_fault() {
+    let cases = [
+        (Fault::SplitHello(Action::Drop), "tls_split_hello_dropped"),
+        (Fault::NarrowOutbound(1348), "path_mtu_black_hole"),
+    ];
+    each(cases, |(fault, code)| {
+        let site = website(Tls { groups: &[NamedGroup::secp384r1], ..Tls::new(identity()) });
+        let path = Middlebox::start(ANY_PORT, site.address(), move |hello| fault.judge(hello));
+        let path = path.unwrap();
+        let outcome = Pod::probing(path.address()).impatient().check();
+        outcome.assert_findings(&[&format!("failure {code} {HOST}")]);
+    });
+}
+
+#[test]
+fn a_long_wait_gives_a_sign_of_life_on_stderr() {
+    let firewall = middlebox(|_| Action::Drop);
+    let pod = Pod::probing(firewall.address()).flags(&["--timeout", "10s"]);
+    let check = pod.spawn(&["check"]);
+    wait_until("it says that it waits", || check.stderr().contains("waiting"));
+    assert_eq!(check.stdout(), "");
+}
+
 fn post_quantum_only() -> Website {
     website(Tls { groups: &[NamedGroup::X25519MLKEM768], ..Tls::new(identity()) })
 }

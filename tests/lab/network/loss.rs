@@ -20,3 +20,17 @@ fn with_30_percent_lost_at_most_one_run_in_100_names_a_cause() {
         assert!(blamed <= runs.div_ceil(100), "{scenario}: {verdicts:?}");
     }
 }
+
+#[test]
+fn loss_on_top_of_a_real_fault_names_that_fault_or_none() {
+    let runs = setting("LAB_LOSS_RUNS", 20) / 5;
+    for (scenario, cause) in [("firewall-drop+lossy", SPLIT_HELLO), ("mtu-in+lossy", BLACK_HOLE)] {
+        let lab = Lab::up(scenario);
+        let outcomes = each(0..runs, |_| lab.check(&[HOST]));
+        let named = outcomes.iter().filter(|outcome| outcome.names_a_path_cause());
+        let (right, wrong): (Vec<_>, Vec<_>) = named.partition(|named| named.findings() == [cause]);
+        println!("{scenario}: {} right and {} wrong in {runs} runs", right.len(), wrong.len());
+        assert!(outcomes.iter().all(|outcome| outcome.exit == Some(1)));
+        assert!(wrong.len() <= runs.div_ceil(100), "{}", wrong[0]);
+    }
+}

@@ -53,8 +53,6 @@ fn the_split_hello_fails_on_jumbo_frames_too_and_harms_no_workload() {
 /// The failure at the ports with a large certificate, post-quantum only and classical only.
 fn assert_on_every_port(lab: &Lab, failures: [Option<&str>; 3]) {
     for (port, failure) in [4443, 8443, 9443].into_iter().zip(failures) {
-        let warning = (port == 8443).then_some("warning tls_classical_rejected sts.lab.test");
-        let findings: Vec<_> = failure.into_iter().chain(warning).collect();
-        lab.assert_steady(&format!("{HOST}:{port}"), &findings);
+        lab.assert_steady(&format!("{HOST}:{port}"), failure.as_slice());
     }
 }

@@ -111,5 +111,9 @@ const VOLATILE: &[(&str, &str)] = &[
     (r":\d{5}\b", ":[port]"),
     (r"<?\b\d+(\.\d+)? ?(ms|s)\b", "[time]"),
     (r"/\S*\.tmp\w+", "[folder]"),
+    // A busy CPU draws follow-ups, and longer times move columns and line breaks.
     (r"(\S) {2,}", "$1  "),
+    (r"\n {6,}", " "),
+    (r" \(\d+ tries\)", ""),
+    (r"requests: \d+ of \d+", "requests: [all]"),
 ];

@@ -13,6 +13,7 @@ pub struct Pod {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     descriptors: Option<usize>,
+    is_impatient: bool,
     /// The nameserver of a pod that was given none.
     pub dead_nameserver: DnsServer,
 }
@@ -24,6 +25,7 @@ impl Pod {
             arguments: Vec::new(),
             variables: Vec::new(),
             descriptors: None,
+            is_impatient: false,
             dead_nameserver: silent_dns(99),
         };
         pod.resolv_conf("").file("ca.pem", &CA.pem())
@@ -99,7 +101,8 @@ impl Pod {
     }
 
     /// For scenarios that have to wait out a silence.
-    pub fn impatient(self) -> Self {
+    pub fn impatient(mut self) -> Self {
+        self.is_impatient = true;
         self.flags(&["--timeout", "1s"])
     }
 
@@ -120,10 +123,11 @@ impl Pod {
     /// `finding` is the only one, and the text report is the snapshot named after its code.
     #[track_caller]
     pub fn assert_diagnosis(&self, finding: &str) -> Outcome {
-        let text = self.spawn(&["check"]);
+        // Runs that wait out a silence overlap. The others take turns, for servers that count.
+        let started = self.is_impatient.then(|| self.spawn(&["check"]));
         let json = self.check();
         json.assert_findings(&[finding]);
-        let text = text.finish();
+        let text = started.map_or_else(|| self.check_as_text(), Process::finish);
         assert_eq!(text.exit, json.exit, "{text}");
         text.snapshot().assert_matches("scenarios", finding.split(' ').nth(1).unwrap());
         json
