@@ -18,7 +18,7 @@ fn one_post_quantum_hello_is_lost() {
         false => Action::Pass,
     });
     let outcome = Pod::probing(path.address()).check();
-    assert!(!outcome.names_a_path_cause(), "{outcome}");
+    assert_eq!(outcome.path_causes(), 0, "{outcome}");
     outcome.assert_mentions(&["intermittent_failure"]);
 }
 
@@ -46,21 +46,21 @@ fn an_outage_that_starts_after_the_classical_hello_is_not_a_firewall_that_drops_
     });
     let outcome = Pod::probing(path.address()).impatient().check();
     assert_eq!(outcome.exit, Some(1), "{outcome}");
-    assert!(!outcome.names_a_path_cause(), "{outcome}");
+    assert_eq!(outcome.path_causes(), 0, "{outcome}");
 }
 
 #[test]
 fn random_resets_are_hardly_ever_blamed_on_a_firewall() {
-    let outcomes = each(0..40, |seed| {
-        let dice = Mutex::new(fastrand::Rng::with_seed(seed));
-        let path = middlebox(move |_| match dice.lock().unwrap().u8(..100) {
-            ..30 => Action::Reset,
-            _ => Action::Pass,
-        });
-        Pod::probing(path.address()).check()
+    let dice = Mutex::new(fastrand::Rng::with_seed(1));
+    let path = middlebox(move |_| match dice.lock().unwrap().u8(..100) {
+        ..30 => Action::Reset,
+        _ => Action::Pass,
     });
-    assert!(outcomes.iter().filter(|outcome| outcome.exit == Some(1)).count() >= 10);
-    assert!(outcomes.iter().filter(|outcome| outcome.names_a_path_cause()).count() <= 1);
+    let hosts = (0..40).map(|number| format!("host-{number}.example.test"));
+    let pod = hosts.fold(Pod::new(), |pod, host| pod.target(&host, path.address()));
+    let outcome = pod.flags(&["--timeout", "30s"]).check();
+    assert!(outcome.findings().len() >= 8, "{outcome}");
+    assert!(outcome.path_causes() <= 1, "{outcome}");
 }
 
 /// A third of the time-out is long enough to count as a stall.

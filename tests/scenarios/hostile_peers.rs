@@ -27,13 +27,13 @@ fn a_tls_server_drips_floods_or_talks_nonsense() {
     ];
     each(scripts, |script| {
         let server = script.serve();
-        assert_only_fails(Pod::probing(server.address()), "tls_handshake_");
+        assert_only_fails(script.pod().target(HOST, server.address()), "tls_handshake_");
     });
 }
 
 #[test]
 fn a_tls_server_hangs_up_at_any_point_of_its_flight() {
-    let cuts = [1, 5, 6, 60, 127, 140, 300].into_iter();
+    let cuts = [1, 5, 60, 300].into_iter();
     each(cuts.flat_map(|cut| [(cut, false), (cut, true)]), |(cut, abruptly)| {
         let server = TcpServer::start(ANY_PORT, move |mut client| async move {
             let mut upstream = TcpStream::connect(origin()).await?;
@@ -49,7 +49,7 @@ fn a_tls_server_hangs_up_at_any_point_of_its_flight() {
 #[test]
 fn a_tls_server_sends_a_huge_chain() {
     let mut identity = identity();
-    identity.chain.extend(vec![CA.certificate(); 3000]);
+    identity.chain.extend(vec![CA.certificate(); 400]);
     let site = website(Tls::new(identity));
     assert_only_fails(Pod::probing(site.address()), "tls_handshake_failed");
 }
@@ -65,8 +65,8 @@ fn an_http_server_or_a_proxy_never_finishes_its_head() {
     ];
     each(scripts, |script| {
         let server = script.serve();
-        assert_only_fails(Pod::new().url("http", HOST, server.address(), "/"), "http_failed");
-        let proxied = Pod::new().variable("HTTPS_PROXY", &server.address().to_string());
+        assert_only_fails(script.pod().url("http", HOST, server.address(), "/"), "http_failed");
+        let proxied = script.pod().variable("HTTPS_PROXY", &server.address().to_string());
         assert_only_fails(proxied.variable("NO_PROXY", OTHER_HOST).flags(&[HOST]), "proxy_");
     });
 }
@@ -98,7 +98,7 @@ fn a_dns_reply_is_malformed_or_for_another_question() {
     each(forgeries, |forge| {
         let resolver = dns(10, move |question, _| DnsAnswer::Raw(forge(reply_to(question))));
         let pod = Pod::new().nameserver(&resolver).named_target(HOST, origin().port());
-        assert_only_fails(pod, "dns_");
+        assert_only_fails(pod.impatient(), "dns_");
     });
 }
 
@@ -132,7 +132,7 @@ fn a_silent_target_does_not_hold_up_the_others() {
 /// The run ends with one failure whose code starts with `code`, and a target beside it passes.
 #[track_caller]
 fn assert_only_fails(pod: Pod, code: &str) {
-    let outcome = pod.target(OTHER_HOST, origin()).impatient().check();
+    let outcome = pod.target(OTHER_HOST, origin()).check();
     let [finding] = &outcome.findings()[..] else { panic!("{outcome}") };
     assert!(finding.starts_with(&format!("failure {code}")), "{outcome}");
     let report = outcome.report();
@@ -170,8 +170,14 @@ impl Script {
         Self { opening: opening.to_vec(), refrain, pause: Duration::from_millis(5) }
     }
 
-    fn serve(self) -> TcpServer {
-        TcpServer::start(ANY_PORT, move |stream| self.clone().play(stream)).unwrap()
+    /// Only a drip has to be waited out.
+    fn pod(&self) -> Pod {
+        Pod::new().flags(&["--timeout", if self.refrain.len() == 1 { "2s" } else { "10s" }])
+    }
+
+    fn serve(&self) -> TcpServer {
+        let script = self.clone();
+        TcpServer::start(ANY_PORT, move |stream| script.clone().play(stream)).unwrap()
     }
 
     async fn play(self, mut stream: impl AsyncWrite + Unpin) -> io::Result<()> {

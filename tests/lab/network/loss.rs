@@ -16,7 +16,7 @@ fn with_30_percent_lost_at_most_one_run_in_100_names_a_cause() {
         }
         println!("{scenario}: {verdicts:?}");
         assert!(outcomes.iter().any(|outcome| outcome.exit == Some(1)), "the lab lost nothing");
-        let blamed = outcomes.iter().filter(|outcome| outcome.names_a_path_cause()).count();
+        let blamed = outcomes.iter().filter(|outcome| outcome.path_causes() > 0).count();
         assert!(blamed <= runs.div_ceil(100), "{scenario}: {verdicts:?}");
     }
 }
@@ -27,7 +27,7 @@ fn loss_on_top_of_a_real_fault_names_that_fault_or_none() {
     for (scenario, cause) in [("firewall-drop+lossy", SPLIT_HELLO), ("mtu-in+lossy", BLACK_HOLE)] {
         let lab = Lab::up(scenario);
         let outcomes = each(0..runs, |_| lab.check(&[HOST]));
-        let named = outcomes.iter().filter(|outcome| outcome.names_a_path_cause());
+        let named = outcomes.iter().filter(|outcome| outcome.path_causes() > 0);
         let (right, wrong): (Vec<_>, Vec<_>) = named.partition(|named| named.findings() == [cause]);
         println!("{scenario}: {} right and {} wrong in {runs} runs", right.len(), wrong.len());
         assert!(outcomes.iter().all(|outcome| outcome.exit == Some(1)));

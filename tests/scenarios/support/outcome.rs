@@ -65,13 +65,13 @@ impl Outcome {
         self
     }
 
-    /// Whether it blames a firewall, the MTU or post-quantum key exchange.
-    pub fn names_a_path_cause(&self) -> bool {
+    /// How many findings blame a firewall, the MTU or post-quantum key exchange.
+    pub fn path_causes(&self) -> usize {
         let is_cause = |code: &str| {
             (code.starts_with("tls_") && code != "tls_handshake_failed")
                 || code.starts_with("path_mtu_")
         };
-        self.findings().iter().any(|finding| finding.split(' ').take(2).any(is_cause))
+        self.findings().iter().filter(|finding| finding.split(' ').take(2).any(is_cause)).count()
     }
 
     /// The text report, without what changes from run to run.

@@ -2,12 +2,12 @@
 
 use std::{fs, net::SocketAddr, process::Command};
 
-use nodeprobe::sim::DnsServer;
+use nodeprobe::sim::{Authority, DnsServer};
 use tempfile::TempDir;
 
 use super::{Agent, CA, HOST, Outcome, Process, silent_dns};
 
-/// Inherits nothing from this machine: no variable, and no nameserver.
+/// Inherits nothing from this machine: no variable, no nameserver and no trusted root.
 pub struct Pod {
     folder: TempDir,
     arguments: Vec<String>,
@@ -28,6 +28,9 @@ impl Pod {
             is_impatient: false,
             dead_nameserver: silent_dns(99),
         };
+        let system_root = Authority::root("System CA").unwrap();
+        let pod =
+            pod.file("system.pem", &system_root.pem()).variable("SSL_CERT_FILE", "system.pem");
         pod.resolv_conf("").file("ca.pem", &CA.pem())
     }
 
