@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use nodeprobe::sim::{ANY_PORT, Action, TcpServer};
+use nodeprobe::sim::{ANY_PORT, Action, Fault, TcpServer};
 use tokio::{io::copy_bidirectional, net::TcpStream, time::sleep};
 
 use crate::support::*;
@@ -58,6 +58,19 @@ fn a_pause_in_the_middle_of_a_handshake_is_not_a_time_out() {
     pause(&check, Duration::from_secs(3));
     resumed.set(true);
     check.finish().assert_healthy();
+}
+
+#[test]
+fn a_pause_never_turns_a_fault_into_health() {
+    let firewall = faulty(Fault::SplitHello(Action::Drop));
+    let pod = Pod::probing(firewall.address()).flags(&["--timeout", "2s"]);
+    let check = pod.spawn(&["check", "-o", "json"]);
+    wait_until("the follow-ups are under way", || firewall.hellos().len() >= 17);
+    pause(&check, Duration::from_millis(1500));
+    let outcome = check.finish();
+    if outcome.exit != Some(2) {
+        outcome.assert_findings(&["failure tls_split_hello_dropped sts.example.test"]);
+    }
 }
 
 #[test]
