@@ -27,10 +27,14 @@ fn within(text: &str, limits: RangeInclusive<Duration>) -> Result<Duration, Inva
     };
     let duration = duration.ok_or_else(|| Invalid::expected(EXPECTED, text))?;
     if !limits.contains(&duration) {
-        let [least, most] = [*limits.start(), *limits.end()].map(humantime::format_duration);
+        let [least, most] = [*limits.start(), *limits.end()].map(spell);
         return Err(Invalid::expected(&format!("a duration from {least} to {most}"), text));
     }
     Ok(duration)
+}
+
+fn spell(limit: Duration) -> String {
+    if limit == DAY { "24h".to_owned() } else { humantime::format_duration(limit).to_string() }
 }
 
 pub(super) const EXPECTED: &str = "a duration such as 30s or 1m30s, or a number of seconds";

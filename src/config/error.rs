@@ -72,7 +72,7 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 /// Cuts out whatever could be the credentials or the query of a URL, even of a malformed one.
-pub(super) fn without_secrets(text: &str) -> String {
+fn without_secrets(text: &str) -> String {
     let (scheme, rest) = match text.split_once("://") {
         Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
             text.split_at(scheme.len() + "://".len())

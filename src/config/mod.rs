@@ -15,6 +15,10 @@ mod keys;
 mod rules;
 #[cfg(test)]
 mod schema;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod values;
 mod yaml;
 

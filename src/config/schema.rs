@@ -118,7 +118,10 @@ pub(super) fn api_server() -> Json {
 }
 
 pub(super) fn proxy() -> Json {
-    pattern(&format!("none|((https?|socks5h?)://)?([^/?#\\s]*@)?{}/?", authority()))
+    pattern(&format!(
+        "none|((https?|socks5h?)://)?([A-Za-z0-9%:._~!$&()*+,;=@-]*@)?{}/?",
+        authority()
+    ))
 }
 
 pub(super) fn pin() -> Json {
@@ -225,6 +228,11 @@ const NAME: &str = "([A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?\\.)*\
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, string::string_regex};
+    use regex::Regex;
+
+    use super::*;
+    use crate::config::{Config, testing::check_some, values};
     use crate::config::{format::Format, keys::CONFIG};
 
     #[test]
@@ -239,5 +247,78 @@ mod tests {
         }
         let is_current = std::fs::read_to_string(path).unwrap() == text;
         assert!(is_current, "run `UPDATE_SCHEMA=1 cargo test --lib schema`");
+    }
+
+    #[test]
+    fn the_reader_takes_whatever_a_pattern_takes() {
+        for (place, schema) in places() {
+            let pattern = schema["pattern"].as_str().unwrap();
+            let samples = string_regex(&pattern[1..pattern.len() - 1]).unwrap();
+            // No pattern can bound the whole length of a name, or check its punycode.
+            let samples = samples.prop_filter("long", |it| it.len() < 200 && !it.contains("xn--"));
+            check_some(48, samples, |sample| {
+                let config = Config::from_yaml(&place.replace('$', &json!(sample).to_string()));
+                assert!(config.is_ok(), "{sample}: {config:?}");
+            });
+        }
+    }
+
+    #[test]
+    fn patterns_tell_the_usual_from_the_mistaken() {
+        for (schema, good, bad) in [
+            (
+                values::INTERVAL.schema(),
+                "1s 30 90s 1m30s 1h30m 1.5s 1000ms 24h",
+                "0 0s 500ms 25h 1M 5x s -1s",
+            ),
+            (values::TIMEOUT.schema(), "100ms 0.5s 5 2m 1m59s 1s500ms", "99ms 0.05s 121s 2m1s 1h"),
+            (values::DURATION.schema(), "0 0s 5m 1h", "soon 2d"),
+            (
+                server(),
+                "10.0.0.10 1.2.3.4:5353 fd00::a [::1]:53 ::",
+                "10.0.0.256 10.0.0 a.test 1.2.3.4:0 1::2::3 1.2.3.4:65536",
+            ),
+            (
+                endpoint(),
+                "a A.test. a:8443 [::1]:1 ::1 https://a/b?c http://[::1]",
+                "ftp://a a/b a:0 https://u:p@a 1.2.3 -a a..b",
+            ),
+            (pin(), "a:443:1.2.3.4 *:80:[::1],1.2.3.4", "a:443 a:x:1.2.3.4 a:443:b"),
+            (proxy(), "none http://u:p@a:3128/ a:3128", "ftp://a http://"),
+        ] {
+            let pattern = Regex::new(schema["pattern"].as_str().unwrap()).unwrap();
+            good.split(' ').for_each(|text| assert!(pattern.is_match(text), "{text}"));
+            bad.split(' ').for_each(|text| assert!(!pattern.is_match(text), "{text}"));
+        }
+    }
+
+    #[test]
+    fn a_range_of_integers_is_exact() {
+        for (least, most) in [(0, 0), (0, 255), (1, 1_440), (100, 999), (7, 1_203)] {
+            let pattern = Regex::new(&format!("^({})$", integers(least, most))).unwrap();
+            let matching: Vec<_> =
+                (0..2_000).filter(|it| pattern.is_match(&it.to_string())).collect();
+            assert_eq!(matching, (least..=most).collect::<Vec<_>>());
+        }
+    }
+
+    /// Each pattern, and a config with `$` where it applies.
+    fn places() -> Vec<(&'static str, Json)> {
+        vec![
+            ("interval: $", values::INTERVAL.schema()),
+            ("timeout: $", values::TIMEOUT.schema()),
+            ("node: {grace: $}", values::DURATION.schema()),
+            ("node: {poolLabel: $}", label_key()),
+            ("resolve: [$]", pin()),
+            ("targets: [$]", endpoint()),
+            ("targets: [{endpoint: a, name: $}]", target_name()),
+            ("targets: [{endpoint: a, proxy: $}]", proxy()),
+            ("cloud: {region: $}", region()),
+            ("dns: {serviceIP: $}", service_ip()),
+            ("dns: {service: $}", service_name()),
+            ("dns: {names: [$]}", name()),
+            ("dns: {localCaches: [$]}", address()),
+            ("kubernetes: {apiServer: $}", api_server()),
+        ]
     }
 }

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
-use super::{Error, Invalid, error::without_secrets};
+use super::{Error, Invalid, error::quote};
 
 pub(super) struct Node {
     pub line: u64,
@@ -43,7 +43,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Error> {
     options.alias_limits.max_total_replayed_events = MAX_NODES;
 
     let documents: Vec<Node> = serde_saphyr::from_str_multiple_with_options(text, options)
-        .map_err(|error| syntax_error(&error))?;
+        .map_err(|error| syntax_error(&error, text))?;
     let mut documents = documents.into_iter().filter(|node| !matches!(node.value, Value::Null));
     let first = documents.next().unwrap_or(Node { line: 1, value: Value::Map(Vec::new()) });
     match documents.next() {
@@ -55,12 +55,37 @@ pub(super) fn parse(text: &str) -> Result<Node, Error> {
     }
 }
 
-fn syntax_error(error: &serde_saphyr::Error) -> Error {
+fn syntax_error(error: &serde_saphyr::Error, text: &str) -> Error {
+    let line = error.location().map_or(1, |location| location.line());
     let message = error.render_with_formatter(&UserMessageFormatter);
     let message = message.split(" at line ").next().unwrap_or_default();
-    let words: Vec<_> = message.split_whitespace().map(without_secrets).collect();
-    let line = error.location().map_or(1, |location| location.line());
-    Error::at(line, "", Invalid::new(format!("invalid YAML: {}", words.join(" "))))
+    // The parser puts whatever it repeats from the file between backticks.
+    let message =
+        match message.split_once('`').map(|(before, rest)| (before, rest.rsplit_once('`'))) {
+            Some((before, Some((echo, after)))) => format!("{before}{}{after}", quote(echo)),
+            Some((before, None)) => before.to_owned(),
+            None => message.to_owned(),
+        };
+    let source = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+    let advice = match error {
+        _ if exceeds_limit(error) => format!(
+            "; the limits are {MAX_ALIASES} aliases, {MAX_DEPTH} levels, and {MAX_NODES} keys and \
+             values with aliases expanded"
+        ),
+        _ if source.contains("]:") || source.contains("*:") => {
+            "; put quotes around a value that starts with `[` or `*`".to_owned()
+        }
+        _ => String::new(),
+    };
+    Error::at(line, "", Invalid::new(format!("invalid YAML: {message}{advice}")))
+}
+
+fn exceeds_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
+    match error {
+        AliasError { error, .. } => exceeds_limit(error),
+        error => matches!(error, Budget { .. } | AliasReplayLimitExceeded { .. }),
+    }
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -34,3 +34,27 @@ impl From<String> for Hosts {
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 const MAX_ADDRESSES: usize = 64;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::testing::{check, soup};
+
+    #[test]
+    fn finds_every_address_of_a_name_or_alias() {
+        let text = "# 10.0.0.9 db\n10.0.0.1\tDB.test db # cache\n fd00::1 db.\nbad db\n10.0.0.1 db";
+        let hosts = Hosts::from(text.to_owned());
+        let found = |name| format!("{:?}", hosts.addresses_of(name));
+        assert_eq!(found("db"), "[10.0.0.1, fd00::1]");
+        assert_eq!(found("db.test."), "[10.0.0.1]");
+        assert_eq!([found("cache"), found("10.0.0.1")], ["[]", "[]"]);
+    }
+
+    #[test]
+    fn no_text_hides_a_later_line() {
+        check(soup(&["db", "::1", " ", "\t", "#", "\n", "."]), |noise| {
+            let found = Hosts::from(format!("{noise}\n10.0.0.7 db")).addresses_of("db");
+            assert_eq!(found.last(), Some(&IpAddr::from([10, 0, 0, 7])));
+        });
+    }
+}

@@ -71,6 +71,7 @@ fn interface_index(name: &str) -> Option<u32> {
 
 fn search_list<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     let domains = words.filter_map(|word| parse_name(word.trim_matches('.')).ok());
+    let domains = domains.map(|domain| domain.trim_end_matches('.').to_owned());
     distinct(&domains.take(MAX_SEARCH_DOMAINS).collect::<Vec<_>>())
 }
 
@@ -91,3 +92,76 @@ const MAX_NDOTS: u8 = 15;
 /// glibc has no limit; this is Kubernetes's.
 const MAX_SEARCH_DOMAINS: usize = 32;
 const MAX_FILE_BYTES: u64 = 256 * 1024;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        config::testing::{check, soup},
+        model::{Server, list},
+    };
+
+    #[test]
+    fn reads_nameservers_as_glibc_does() {
+        for (text, expected) in [
+            ("", "127.0.0.1"),
+            ("nameserver\t10.0.0.1 # old\n;nameserver 10.0.0.2\n#nameserver 10.0.0.3", "10.0.0.1"),
+            (" nameserver 10.0.0.1\nNAMESERVER 10.0.0.2\nnameserver 10.0.0.3#x", "127.0.0.1"),
+            ("nameserver dns.test\nnameserver 10.0.0.1:53\nnameserver 10.2 10.0.0.3", "10.0.0.2"),
+            ("nameserver ::1\nnameserver ::1\nnameserver ::2\nnameserver ::3", "::1, ::2"),
+        ] {
+            let servers = parse(text, &Variables::default()).nameservers;
+            assert_eq!(list(servers.into_iter().map(Server::spell)), expected, "{text}");
+        }
+        assert_eq!(nameserver("fe80::1%7").unwrap().to_string(), "[fe80::1%7]:53");
+    }
+
+    #[test]
+    fn the_last_search_or_domain_line_counts() {
+        for (text, expected) in [
+            ("search A.test.\tb.test a.test . bad..name # c.test", "a.test, b.test"),
+            ("search a.test\ndomain b.test c.test", "b.test"),
+            ("domain b.test\nsearch a.test\nsearch \nsortlist 10.0.0.0", "a.test"),
+        ] {
+            assert_eq!(list(parse(text, &Variables::default()).search), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn options_add_up_and_variables_come_last() {
+        let read = |text, variables| {
+            let conf = parse(text, variables);
+            (conf.ndots, conf.tcp_only, list(conf.search))
+        };
+        let none = Variables::default();
+        assert_eq!(read("options new ndots:5\noptions use-vc", &none), (5, true, String::new()));
+        assert_eq!(read("options ndots:99999999999999999999", &none).0, 15);
+        assert_eq!(read("options ndots:x", &none).0, 0);
+        let both = [("RES_OPTIONS", "ndots:2"), ("LOCALDOMAIN", "x.test")].into_iter().collect();
+        assert_eq!(read("search a\noptions ndots:5", &both), (2, false, "x.test".to_owned()));
+    }
+
+    #[test]
+    fn any_text_gives_usable_settings() {
+        let words = &[
+            "\nnameserver ",
+            "\nsearch ",
+            "\noptions ndots:",
+            "10.0.0.1",
+            "::",
+            "9",
+            " ",
+            ".",
+            "%",
+            "A",
+        ];
+        check(soup(words), |text| {
+            let conf = parse(&text, &Variables::default());
+            assert!((1..=3).contains(&conf.nameservers.len()) && conf.ndots <= 15);
+            for suffix in &conf.search {
+                assert_eq!(parse_name(suffix).as_ref(), Ok(suffix));
+                assert!(!suffix.ends_with('.'), "{suffix}");
+            }
+        });
+    }
+}

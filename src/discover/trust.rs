@@ -73,7 +73,7 @@ pub enum Problem {
     Damaged { path: String, line: usize },
 }
 
-pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
     match parse_certificates(&file::read(path, MAX_FILE_BYTES)?) {
         Ok(certificates) if certificates.is_empty() => {
             Err(Problem::NoCertificate(file::name(path)))
@@ -93,9 +93,10 @@ fn parse_certificates(bytes: &[u8]) -> Result<Vec<CertificateDer<'static>>, usiz
     let mut certificates = Vec::new();
     for (start, _) in text.match_indices(BEGIN) {
         let mut parts = text[start + BEGIN.len()..].splitn(3, "-----");
-        let label = parts.next().unwrap_or_default();
-        let before = text[..start].rsplit('\n').next().unwrap_or_default();
-        if !LABELS.contains(&label) || before.trim_start().starts_with('#') {
+        let label = parts.next().unwrap_or_default().split('\n').next().unwrap_or_default();
+        let label = label.trim_end_matches('-');
+        let is_commented_out = text[..start].trim_end_matches([' ', '\t']).ends_with('#');
+        if !LABELS.contains(&label) || is_commented_out {
             continue;
         }
         let body: String = parts.next().unwrap_or_default().split_whitespace().collect();
@@ -168,3 +169,59 @@ const SYSTEM_DIRECTORIES: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 const MAX_HANDPICKED: usize = 16;
 /// As large as a ConfigMap can be, and several times the public roots.
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
+
+#[cfg(all(test, feature = "sim"))]
+mod tests {
+    use proptest::{collection::vec, prelude::any};
+
+    use super::*;
+    use crate::{config::testing::check, sim::Authority};
+
+    #[test]
+    fn reads_a_bundle_however_it_was_saved() {
+        let [first, second] = ["first", "second"].map(|name| Authority::root(name).unwrap());
+        let (one, two) = (first.pem(), second.pem());
+        let both = format!("{one}{two}");
+        let utf16 = format!("\u{feff}{both}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let key = "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n";
+        let retired: String = one.lines().map(|line| format!("# {line}\n")).collect();
+        let texts = [
+            format!("\u{feff}{}", both.replace('\n', "\r\n")),
+            format!("Bag Attributes\nsubject=CN = é\n{one}\n# Second\n======\n{key}{two}\n\n"),
+            format!("{}{}", one.trim(), two.trim()),
+            both.replace('\n', "\n    "),
+            both.replace('\n', " "),
+            both.replace(" CERTIFICATE", " TRUSTED CERTIFICATE"),
+            format!("{retired}{both}"),
+        ];
+        for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+            let expected = vec![first.certificate(), second.certificate()];
+            assert_eq!(parse_certificates(&bytes), Ok(expected), "{}", file::decode(&bytes));
+        }
+        assert_eq!(parse_certificates(&first.certificate()), Ok(vec![first.certificate()]));
+    }
+
+    #[test]
+    fn a_block_that_was_cut_anywhere_is_never_skipped() {
+        let pem = Authority::root("root").unwrap().pem();
+        let line = pem.lines().count() + 1;
+        for length in "-----BEGIN CERTIFICATE".len()..pem.find("-----END").unwrap() {
+            let cut = &pem[..length];
+            assert_eq!(parse_certificates(format!("{pem}{cut}").as_bytes()), Err(line), "{cut}");
+            assert_eq!(parse_certificates(format!("{cut}\n{pem}").as_bytes()), Err(1), "{cut}");
+        }
+    }
+
+    #[test]
+    fn damage_yields_only_certificates_that_rustls_takes() {
+        let root = Authority::root("root").unwrap();
+        for original in [root.pem().into_bytes(), root.certificate().to_vec()] {
+            check(vec(any::<(usize, u8)>(), 1..4), |edits| {
+                let mut bytes = original.clone();
+                edits.iter().for_each(|(at, byte)| bytes[at % original.len()] = *byte);
+                let found = parse_certificates(&bytes).unwrap_or_default();
+                assert_eq!(RootCertStore::empty().add_parsable_certificates(found).1, 0);
+            });
+        }
+    }
+}

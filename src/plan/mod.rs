@@ -4,6 +4,8 @@ mod cloud;
 mod node;
 mod proxy;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use node::node_info;
 

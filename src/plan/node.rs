@@ -104,3 +104,61 @@ const INSTANCE_TYPE_LABELS: &[&str] =
     &["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
 const IMAGE_LABELS: &[&str] =
     &["eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version"];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        config::testing::{check, soup},
+        plan::tests::node,
+    };
+
+    #[test]
+    fn tells_cloud_region_and_zone() {
+        for (description, expected) in [
+            ("aws:///eu-west-1a/i-1", "aws eu-west-1 eu-west-1a"),
+            ("aws:///us-west-2-lax-1a/i-1", "aws us-west-2 us-west-2-lax-1a"),
+            ("aws:///us-gov-west-1b/fargate-1", "aws us-gov-west-1 us-gov-west-1b"),
+            ("aws:////i-1", "aws - -"),
+            ("aws:///i-1 topology.kubernetes.io/region=cn-north-1", "aws cn-north-1 -"),
+            ("eks-hybrid:///us-east-2/cluster/node", "aws us-east-2 -"),
+            ("azure:///subscriptions/s/resourceGroups/g", "azure - -"),
+            ("azure:///s topology.kubernetes.io/zone=0", "azure - 0"),
+            ("gce://project/europe-west1-b/name", "gcp europe-west1 europe-west1-b"),
+            ("k3s://n topology.kubernetes.io/region=us-east-1", "- us-east-1 -"),
+            ("karpenter.k8s.aws/ec2nodeclass=default", "aws - -"),
+            ("rke2://n karpenter.azure.com/aksnodeclass=default", "azure - -"),
+        ] {
+            let info = node_info(&node(description), None);
+            assert_eq!(words([info.cloud, info.region, info.zone]), expected, "{description}");
+        }
+    }
+
+    #[test]
+    fn tells_provisioner_and_pool() {
+        for (description, expected) in [
+            ("karpenter.sh/nodepool=a kubernetes.azure.com/agentpool=b", "karpenter a"),
+            ("karpenter.sh/nodepool=a eks.amazonaws.com/compute-type=auto", "eks-auto a"),
+            ("eks.amazonaws.com/nodegroup=a", "eks a"),
+            ("kubernetes.azure.com/agentpool=a karpenter.sh/nodepool=", "aks a"),
+            ("cloud.google.com/gke-nodepool=a team/pool=own", "gke own"),
+            ("team/pool=own", "- own"),
+            ("other=a", "- -"),
+        ] {
+            let info = node_info(&node(description), Some("team/pool"));
+            assert_eq!(words([info.provisioner, info.pool]), expected, "{description}");
+        }
+    }
+
+    #[test]
+    fn any_provider_id_gives_printable_facts() {
+        check(soup(&["aws://", "gce://", "eks-hybrid://", "/", "-", "1", "us"]), |id| {
+            let info = node_info(&NodeObject { provider_id: Some(id), ..node("") }, None);
+            assert!(!words([info.region, info.zone]).contains(char::is_control));
+        });
+    }
+
+    fn words<const N: usize>(facts: [Option<String>; N]) -> String {
+        facts.map(|fact| fact.unwrap_or("-".to_owned())).join(" ")
+    }
+}

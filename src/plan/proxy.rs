@@ -66,3 +66,68 @@ fn exempts_name(entry: &str, name: &str, port: u16) -> bool {
     };
     matches && (own_port.is_empty() || own_port == port.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::testing::{check, soup};
+
+    #[test]
+    fn no_proxy_matches_as_in_go() {
+        for (list, exempt, proxied) in [
+            ("*", "a.test 10.0.0.1", ""),
+            (" b.test , A.Test", "a.test x.a.test a.test:8443", "xa.test test"),
+            (".a.test", "x.a.test", "a.test"),
+            ("*.a.test", "y.x.a.test", "a.test"),
+            ("a.test:8443", "a.test:8443 x.a.test:8443", "a.test"),
+            ("10.0.0.0/8,fd00::/8", "10.1.2.3 [fd00::1]:1 ::ffff:10.0.0.1", "11.0.0.1 ten.test"),
+            ("10.0.0.1,10.0.0.2:80,[fd00::1]:443", "10.0.0.1:1 10.0.0.2:80 fd00::1", "10.0.0.2"),
+            ("a.test b.test,*a.test,10.*,.,,https://a.test", "", "a.test b.test 10.0.0.1"),
+            ("", "localhost 127.0.0.9 ::1", "169.254.170.23 x.localhost"),
+        ] {
+            let set = [("HTTPS_PROXY", "proxy:3128"), ("no_proxy", list)];
+            exempt
+                .split_whitespace()
+                .for_each(|to| assert_eq!(way(to, &set), "direct", "{list} {to}"));
+            proxied
+                .split_whitespace()
+                .for_each(|to| assert_ne!(way(to, &set), "direct", "{list} {to}"));
+        }
+    }
+
+    #[test]
+    fn the_scheme_picks_the_variable() {
+        for (target, set, expected) in [
+            ("a", &[("HTTP_PROXY", "p")][..], "direct"),
+            ("http://a", &[("HTTPS_PROXY", "p")], "direct"),
+            ("http://a", &[("http_proxy", "p")], "p:80 http_proxy"),
+            ("a", &[("HTTPS_PROXY", "p:1"), ("https_proxy", "q:2")], "p:1 HTTPS_PROXY"),
+            (
+                "a",
+                &[("HTTPS_PROXY", ""), ("https_proxy", "HTTP://[::1]:2/")],
+                "[::1]:2 https_proxy",
+            ),
+            ("a", &[("HTTPS_PROXY", "socks5://p:1080")], "unsupported socks5"),
+            ("a", &[("HTTPS_PROXY", "https://p")], "unsupported https"),
+            ("a", &[("HTTPS_PROXY", "http://p:port")], "direct"),
+        ] {
+            assert_eq!(way(target, set), expected, "{set:?}");
+        }
+    }
+
+    #[test]
+    fn no_entry_undoes_another() {
+        check(soup(&["*", ".", ":", ",", "a", "test", "/", "[", "]", "443", " "]), |noise| {
+            let list = format!("{noise},a.test,{noise}");
+            assert_eq!(way("a.test", &[("HTTPS_PROXY", "p"), ("NO_PROXY", &list)]), "direct");
+        });
+    }
+
+    fn way(target: &str, set: &[(&str, &str)]) -> String {
+        match from_variables(&target.parse().unwrap(), &set.iter().copied().collect()) {
+            Ok(Via::Direct) | Err(_) => "direct".to_owned(),
+            Ok(Via::Proxy(proxy)) => format!("{proxy} {}", proxy.source),
+            Ok(Via::UnsupportedProxy { scheme }) => format!("unsupported {scheme}"),
+        }
+    }
+}

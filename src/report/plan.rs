@@ -99,8 +99,9 @@ fn section(text: &mut String, title: &str, rows: &[Row]) {
 fn target_rows(target: &Target) -> Vec<Row> {
     let request = target.request.as_ref().map(|request| {
         let query = if request.path() == request.path_and_query { "" } else { "?…" };
-        let status = request.expected_status.map_or("any".to_owned(), |it| it.to_string());
-        format!("GET {}{query}, expecting {status} as the status", request.path())
+        let status = request.expected_status.map(|status| format!("must answer {status}"));
+        let status = status.as_deref().unwrap_or("any status passes");
+        format!("GET {}{query}, {status}", request.path())
     });
     let proxy = match &target.via {
         Via::Direct => None,

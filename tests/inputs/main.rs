@@ -1,0 +1,10 @@
+//! Flags, config files and the pod's files, through the real binary.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod config;
+mod docs;
+mod flags;
+mod support;
+#[cfg(feature = "sim")]
+mod traffic;
