@@ -25,6 +25,8 @@ def only_post_quantum_fails:
   | in_pool(join(" > bool "));
 def phase($phase; $hello):
   metric("nodeprobe_target_phase_duration_seconds"; "phase=\"\($phase)\", hello=\"\($hello)\"");
+# A plain HTTP target has no hello.
+def connect: metric("nodeprobe_target_phase_duration_seconds"; "phase=\"connect\", hello!=\"post_quantum\"");
 def dns($name; $server; $matchers): metric($name; "server=\"\($server)\"\($matchers)");
 def dns_passing($server; $matchers):
   "avg by (pool) (\(with_pool("min by (cluster, node) (\(dns("nodeprobe_dns_query_success"; $server; $matchers)))")))";
@@ -122,7 +124,7 @@ def coarse: .maxDataPoints = 30;
         {title: "Nodes", unit: "none", expr: count_nodes("pool"; nodes)},
         {title: "Failing", unit: "percentunit", steps: bad_above_zero("red"),
           expr: "\(count_nodes("pool"; findings(", level=\"failure\""))) / \(count_nodes("pool"; nodes)) or 0 * group by (pool) (\(nodes))"},
-        {title: "Connect", unit: "s", expr: p90_by_pool(phase("connect"; "classical"))},
+        {title: "Connect", unit: "s", expr: p90_by_pool(connect)},
         {title: "Classical handshake", unit: "s", expr: p90_by_pool(phase("handshake"; "classical"))},
         {title: "Post-quantum handshake", unit: "s", expr: p90_by_pool(phase("handshake"; "post_quantum"))},
         {title: "DNS query", unit: "s", expr: p90_by_pool(dns("nodeprobe_dns_query_duration_seconds"; "resolv_conf"; ", transport=\"udp\""))}
@@ -132,7 +134,7 @@ def coarse: .maxDataPoints = 30;
     (graph("Name lookup, all pools"; "90th percentile over nodes of the time to resolve a target, search list included."; "s";
       [series(p90_by_target(phase("resolve"; "")); "{{target}}")]) | coarse | size(8; 8)),
     (graph("TCP connect, all pools"; "90th percentile over nodes, of connections that passed."; "s";
-      [series(p90_by_target(phase("connect"; "classical")); "{{target}}")]) | coarse | size(8; 8)),
+      [series(p90_by_target(connect); "{{target}}")]) | coarse | size(8; 8)),
     (graph("TLS handshake, all pools"; "90th percentile over nodes, of handshakes that passed."; "s";
       [("classical", "post_quantum") as $hello
         | series(p90_by_target(phase("handshake"; $hello)); "{{target}}, \($hello)")]) | coarse | size(8; 8)),

@@ -7,11 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nodeprobe::sim::{ANY_PORT, HttpRequest, TcpServer};
 use serde_json::json;
-use tokio::io::AsyncWriteExt;
 
 use crate::{
+    agents::exporter,
     files::{RULES, list, read, text},
     stack::Stack,
 };
@@ -19,8 +18,9 @@ use crate::{
 /// Each fleet has a namespace of its own, so Alertmanager groups them apart.
 #[test]
 fn one_fault_on_ten_pools_is_one_notification() {
-    let began = Arc::new(Mutex::new(None));
-    let exporter = serve(Arc::clone(&began));
+    let began = Arc::new(Mutex::new(None::<Instant>));
+    let fault = Arc::clone(&began);
+    let exporter = exporter(move || metrics(fault.lock().unwrap().map(|began| began.elapsed())));
     let scrape =
         json!({"job_name": "fleets", "static_configs": [{"targets": [exporter.address()]}]});
     let stack = Stack::start(&[], MINUTE, &read(RULES), scrape);
@@ -90,23 +90,10 @@ const FLEETS: [Fleet; 3] = [
 const POOLS: usize = 10;
 const NODES_PER_POOL: usize = 50;
 /// In seconds.
-const MINUTE: u64 = 3;
+const MINUTE: u64 = 4;
 
-/// One page with every node's series. `began` is when the fault did.
-fn serve(began: Arc<Mutex<Option<Instant>>>) -> TcpServer {
-    let server = TcpServer::start(ANY_PORT, move |mut stream| {
-        let body = metrics(began.lock().unwrap().map(|began| began.elapsed()));
-        async move {
-            HttpRequest::read(&mut stream).await?;
-            let head = "HTTP/1.1 200 \r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n";
-            stream.write_all(format!("{head}{body}").as_bytes()).await?;
-            stream.shutdown().await
-        }
-    });
-    server.unwrap()
-}
-
-/// The pools notice the fault one after another, over a minute and a half: three times `group_wait`.
+/// One page with every node's series. Half of the pools notice the fault a minute after the others,
+/// which is twice `group_wait`.
 fn metrics(elapsed: Option<Duration>) -> String {
     let mut page = String::new();
     for Fleet { namespace, code, broken_per_pool, .. } in FLEETS {
@@ -115,7 +102,7 @@ fn metrics(elapsed: Option<Duration>) -> String {
             let node =
                 format!(r#"namespace="{namespace}",network="pod",node="{index}",pool="{pool}""#);
             writeln!(page, "nodeprobe_node_info{{{node}}} 1").unwrap();
-            let noticed = Duration::from_millis(MINUTE * 150) * pool as u32;
+            let noticed = Duration::from_secs(MINUTE * (pool as u64 % 2));
             if place < broken_per_pool && elapsed.is_some_and(|elapsed| elapsed >= noticed) {
                 let finding = format!(r#"code="{code}",level="failure",target="sts""#);
                 writeln!(page, "nodeprobe_finding{{{node},{finding}}} 1").unwrap();

@@ -44,7 +44,7 @@ impl Scenario {
         self.run();
     }
 
-    pub fn is_quiet(self) {
+    pub fn stays_quiet(self) {
         self.run();
     }
 

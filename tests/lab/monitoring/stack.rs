@@ -29,7 +29,7 @@ pub struct Stack {
 
 impl Stack {
     /// `launcher` goes before every command, to enter a network namespace. `minute` is how many
-    /// seconds a minute of the rules and of Alertmanager's routes lasts.
+    /// seconds a minute lasts: in the rules, in Alertmanager's routes and between scrapes.
     pub fn start(launcher: &[OsString], minute: u64, rules: &str, scrape_config: Value) -> Self {
         let mut stack = Self {
             children: Vec::new(),
@@ -65,11 +65,7 @@ impl Stack {
 
     #[track_caller]
     pub fn wait_for(&self, what: &str, condition: impl Fn(&Self) -> bool) {
-        let deadline = Instant::now() + PATIENCE;
-        while !condition(self) {
-            assert!(Instant::now() < deadline, "timed out waiting for {what}");
-            thread::sleep(Duration::from_millis(250));
-        }
+        wait_until(what, || condition(self));
     }
 
     #[track_caller]
@@ -129,13 +125,13 @@ impl Stack {
     }
 
     fn start_prometheus(&mut self, minute: u64, rules: &str, scrape_config: Value) {
-        let minutes = Regex::new(r"(\[|offset |for: )(\d+)m").unwrap();
+        let minutes = Regex::new(r"\b(\d+)m\b").unwrap();
         let rules = minutes.replace_all(rules, |found: &Captures| {
-            format!("{}{}s", &found[1], found[2].parse::<u64>().unwrap() * minute)
+            format!("{}s", found[1].parse::<u64>().unwrap() * minute)
         });
         let alertmanager = json!({"targets": [format!("{}:{ALERTMANAGER}", self.host)]});
         let config = json!({
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": format!("{minute}s"), "evaluation_interval": "1s"},
             "rule_files": [self.write("rules.yaml", &rules)],
             "alerting": {"alertmanagers": [{"static_configs": [alertmanager]}]},
             "scrape_configs": [scrape_config],
@@ -195,6 +191,15 @@ impl Drop for Stack {
             eprintln!("{}", fs::read_to_string(self.file("log")).unwrap_or_default());
             eprintln!("notifications: {}", Value::from(self.notifications()));
         }
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        thread::sleep(Duration::from_millis(250));
     }
 }
 

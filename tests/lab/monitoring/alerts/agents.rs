@@ -44,7 +44,7 @@ fn new_nodes_and_rollouts_are_not_missing() {
         scenario = with_pod(scenario, &format!("node=\"a-{at}\""), at..at + 20)
             .agents([Agent::new("a", at).living(at + 5..at + 15)]);
     }
-    scenario.is_quiet();
+    scenario.stays_quiet();
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_node_that_is_off_is_not_missing_but_one_that_is_not_ready_is() {
             .series(&condition("false"), |_| Some((status == "false").into()))
             .agents(healthy("a", 1))
     };
-    ready("unknown").is_quiet();
+    ready("unknown").stays_quiet();
     ready("false").fires([missing(25..END)]);
 }
 
@@ -74,7 +74,7 @@ fn labels_that_a_scrape_config_renamed_still_join() {
             .series(&pod("a-0"), |_| Some(1))
             .agents(labelled(healthy("a", 1), &[("node", "192.0.2.1"), ("exported_node", "a-0")]))
     };
-    reporting().is_quiet();
+    reporting().stays_quiet();
     reporting().series(&pod("a-1"), |_| Some(1)).fires([missing(15..END)]);
 }
 
@@ -98,7 +98,7 @@ fn no_agents_at_all_is_one_alert() {
 #[test]
 fn a_reinstall_is_not_absence() {
     let next = Agent::new("a", 0).labelled(&[("pod", "next")]).living(22..END);
-    Scenario::default().agents([Agent::new("a", 0).living(0..10), next]).is_quiet();
+    Scenario::default().agents([Agent::new("a", 0).living(0..10), next]).stays_quiet();
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn a_wrong_clock_a_long_interval_or_a_first_round_is_no_stall() {
     Scenario::default()
         .agents([slow, Agent::new("behind", 0).rounds(|at| at + 1, -7200)])
         .agents((0..END).map(new))
-        .is_quiet();
+        .stays_quiet();
 }
 
 /// What kube-state-metrics says of an agent's pod.

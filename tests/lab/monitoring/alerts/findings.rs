@@ -156,7 +156,7 @@ fn a_finding_that_flaps_on_one_node_is_not_lost() {
 #[test]
 fn the_first_minutes_of_new_nodes_fire_nothing() {
     let born = |at| Agent::new("a", at).living(at..at + 5).failing(at..at + 2);
-    Scenario::default().agents(healthy("b", 1)).agents((0..END).map(born)).is_quiet();
+    Scenario::default().agents(healthy("b", 1)).agents((0..END).map(born)).stays_quiet();
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_brief_fault_on_every_node_fires_nothing() {
         ("kubernetes_api_unreachable", "warning"),
     ] {
         let brief = |agent: Agent| agent.finding(code, level, "sts", |at| (10..15).contains(&at));
-        Scenario::default().agents(pool("a", 3, 3, brief)).is_quiet();
+        Scenario::default().agents(pool("a", 3, 3, brief)).stays_quiet();
     }
 }
 
@@ -208,7 +208,7 @@ fn overrides_decide_the_post_quantum_alert() {
     let ignored =
         |agent: Agent| agent.metric("nodeprobe_tls_handshake_success", &labels, |_| Some(0));
     let accepted = |agent| ignored(agent).finding(SPLIT, "warning", "sts", |at| at >= 10);
-    Scenario::default().agents(pool("a", 3, 3, ignored)).is_quiet();
+    Scenario::default().agents(pool("a", 3, 3, ignored)).stays_quiet();
     Scenario::default().agents(pool("a", 3, 3, accepted)).fires([reported(SPLIT)]);
 }
 

@@ -16,6 +16,6 @@ metadata:
 data:
   {{- /* The sidecar writes every ConfigMap's keys into one folder, so each must be unique. */}}
   nodeprobe-{{ $dashboard }}.json: |
-    {{- $.Files.Get (printf "files/nodeprobe-%s.json" $dashboard) | trim | nindent 4 }}
+    {{- include "nodeprobe.monitoringFile" (list $ (printf "nodeprobe-%s.json" $dashboard)) | trim | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- $values := .Values.prometheusRule }}
-{{- $text := .Files.Get "files/nodeprobe.rules.yaml" }}
+{{- $text := include "nodeprobe.monitoringFile" (list . "nodeprobe.rules.yaml") }}
 
 {{- /* The alerts on agents link to the page beside the runbook. */}}
 {{- with $values.runbookURL }}
@@ -8,14 +8,8 @@
 {{- $text = $text | replace "docs/findings.md#" (printf "%s#" .) }}
 {{- end }}
 
-{{- /* kube-state-metrics knows the agents by their DaemonSet's name. */}}
-{{- $name := include "nodeprobe.fullname" . }}
-{{- if not (contains "nodeprobe" $name) }}
-{{- $text = $text | replace `".*nodeprobe.*"` (printf `".*nodeprobe.*|%s"` $name) }}
-{{- end }}
-
 {{- $rules := fromYaml $text }}
-{{- range required "files/nodeprobe.rules.yaml is missing or damaged" $rules.groups }}
+{{- range required "the rules are not valid YAML: check prometheusRule.runbookURL" $rules.groups }}
 {{- range .rules }}
 {{- $alert := .alert | default "" }}
 {{- if eq $alert "NodeprobePostQuantumFailing" }}
@@ -29,7 +23,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ $name }}
+  name: {{ include "nodeprobe.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- merge (include "nodeprobe.labels" . | fromYaml) ($values.labels | default dict) | toYaml | nindent 4 }}
