@@ -7,7 +7,33 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use serde_json::{Map, Value as Json, json};
 
+use super::{Cloud, Partition, Preset, format::Format, keys::CONFIG};
 use crate::model::Code;
+
+/// The keys, and as many of the rules between them as a schema can state.
+fn document() -> Json {
+    let mut schema = CONFIG.schema();
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "nodeprobe config".into();
+    schema["properties"]["targets"]["uniqueItems"] = true.into();
+
+    let when = |key: &str, value: Json, then: Json| json!({"if": {"required": [key], "properties": {key: value}}, "then": {"properties": then}});
+    let of_cloud = Cloud::ALL.iter().map(|cloud| {
+        let own = |words: &[&str]| -> Vec<Json> {
+            words.iter().filter(|it| it.starts_with(cloud.name())).map(|it| json!(it)).collect()
+        };
+        let partitions = [own(Partition::WORDS), vec![Json::Null]].concat();
+        let then = json!({"enable": {"items": {"enum": own(Preset::WORDS)}}, "partition": {"enum": partitions}});
+        when("provider", json!({"const": cloud.name()}), then)
+    });
+    let of_preset = Preset::WORDS.iter().map(|preset| {
+        let enabled = json!({"type": "array", "contains": {"const": preset}});
+        when("enable", enabled, json!({"disable": {"items": {"not": {"const": preset}}}}))
+    });
+    let of_none = when("provider", json!({"const": "none"}), json!({"enable": {"maxItems": 0}}));
+    schema["properties"]["cloud"]["allOf"] = of_cloud.chain([of_none]).chain(of_preset).collect();
+    schema
+}
 
 /// A fixed set of keys: the name, description and schema of each.
 pub(super) fn object<'a>(keys: impl Iterator<Item = (&'a str, &'a str, Json)>) -> Json {
@@ -44,7 +70,9 @@ pub(super) fn any_of<const N: usize>(schemas: [Json; N]) -> Json {
 pub(super) fn target(endpoint: Json, keys: Json) -> Json {
     let mut target = requiring(keys, &["endpoint"]);
     target["type"] = json!(["string", "object"]);
-    target["pattern"] = endpoint["pattern"].clone();
+    for keyword in ["pattern", "if", "then"] {
+        target[keyword] = endpoint[keyword].clone();
+    }
     let url = json!({"pattern": format!("^{HTTP}")});
     target["dependencies"] = json!({"expectedStatus": {"properties": {"endpoint": url}}});
     target
@@ -148,8 +176,22 @@ pub(super) fn target_name() -> Json {
     pattern("[!-~][ -~]{0,259}")
 }
 
+/// Helm prints the pattern that failed, so a long one is tried only after its outline matches.
 fn pattern(pattern: &str) -> Json {
-    json!({"type": "string", "pattern": format!("^({pattern})$")})
+    let exact = format!("^({pattern})$");
+    let outlines = [
+        (NAME.to_owned(), "[A-Za-z0-9_.-]+"),
+        (ipv6(), "[0-9A-Fa-f]*:[0-9A-Fa-f:]+"),
+        (ipv4(), "[0-9.]+"),
+        (port(), "[0-9]+"),
+    ];
+    let outline = outlines.iter().fold(exact.clone(), |it, (part, short)| it.replace(part, short));
+    match outline == exact {
+        true => json!({"type": "string", "pattern": exact}),
+        false => json!({
+            "type": "string", "pattern": outline, "if": {"pattern": outline}, "then": {"pattern": exact},
+        }),
+    }
 }
 
 /// A key without a value keeps its default.
@@ -220,7 +262,7 @@ fn integers(least: u64, most: u64) -> String {
 }
 
 const HEX: &str = "[0-9A-Fa-f]{1,4}";
-const HTTP: &str = "https?://";
+const HTTP: &str = "(https?|HTTPS?)://";
 const LABEL: &str = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
 /// The last label starts with a letter, or a mistyped address would pass for a name.
 const NAME: &str = "([A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?\\.)*\
@@ -233,14 +275,10 @@ mod tests {
 
     use super::*;
     use crate::config::{Config, testing::check_some, values};
-    use crate::config::{format::Format, keys::CONFIG};
 
     #[test]
     fn the_committed_schema_is_current() {
-        let mut schema = CONFIG.schema();
-        schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-        schema["title"] = "nodeprobe config".into();
-        let text = format!("{schema:#}\n");
+        let text = format!("{:#}\n", document());
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/config.schema.json");
         if std::env::var_os("UPDATE_SCHEMA").is_some() {
             std::fs::write(path, &text).unwrap();
@@ -252,7 +290,7 @@ mod tests {
     #[test]
     fn the_reader_takes_whatever_a_pattern_takes() {
         for (place, schema) in places() {
-            let pattern = schema["pattern"].as_str().unwrap();
+            let pattern = *patterns(&schema).last().unwrap();
             let samples = string_regex(&pattern[1..pattern.len() - 1]).unwrap();
             // No pattern can bound the whole length of a name, or check its punycode.
             let samples = samples.prop_filter("long", |it| it.len() < 200 && !it.contains("xn--"));
@@ -280,15 +318,16 @@ mod tests {
             ),
             (
                 endpoint(),
-                "a A.test. a:8443 [::1]:1 ::1 https://a/b?c http://[::1]",
+                "a A.test. a:8443 [::1]:1 ::1 https://a/b?c HTTP://[::1]",
                 "ftp://a a/b a:0 https://u:p@a 1.2.3 -a a..b",
             ),
             (pin(), "a:443:1.2.3.4 *:80:[::1],1.2.3.4", "a:443 a:x:1.2.3.4 a:443:b"),
             (proxy(), "none http://u:p@a:3128/ a:3128", "ftp://a http://"),
         ] {
-            let pattern = Regex::new(schema["pattern"].as_str().unwrap()).unwrap();
-            good.split(' ').for_each(|text| assert!(pattern.is_match(text), "{text}"));
-            bad.split(' ').for_each(|text| assert!(!pattern.is_match(text), "{text}"));
+            let all: Vec<_> = patterns(&schema).iter().map(|it| Regex::new(it).unwrap()).collect();
+            let takes = |text| all.iter().all(|pattern| pattern.is_match(text));
+            good.split(' ').for_each(|text| assert!(takes(text), "{text}"));
+            bad.split(' ').for_each(|text| assert!(!takes(text), "{text}"));
         }
     }
 
@@ -300,6 +339,11 @@ mod tests {
                 (0..2_000).filter(|it| pattern.is_match(&it.to_string())).collect();
             assert_eq!(matching, (least..=most).collect::<Vec<_>>());
         }
+    }
+
+    /// The outline, if there is one, then the exact pattern.
+    fn patterns(schema: &Json) -> Vec<&str> {
+        [schema, &schema["then"]].iter().filter_map(|it| it["pattern"].as_str()).collect()
     }
 
     /// Each pattern, and a config with `$` where it applies.

@@ -62,6 +62,7 @@ fn syntax_error(error: &serde_saphyr::Error, text: &str) -> Error {
     // The parser puts whatever it repeats from the file between backticks.
     let message =
         match message.split_once('`').map(|(before, rest)| (before, rest.rsplit_once('`'))) {
+            Some(("unexpected character: ", _)) => message.to_owned(),
             Some((before, Some((echo, after)))) => format!("{before}{}{after}", quote(echo)),
             Some((before, None)) => before.to_owned(),
             None => message.to_owned(),
@@ -72,6 +73,9 @@ fn syntax_error(error: &serde_saphyr::Error, text: &str) -> Error {
             "; the limits are {MAX_ALIASES} aliases, {MAX_DEPTH} levels, and {MAX_NODES} keys and \
              values with aliases expanded"
         ),
+        _ if text.contains('\u{a0}') => {
+            "; replace the file's no-break spaces with plain ones".to_owned()
+        }
         _ if source.contains("]:") || source.contains("*:") => {
             "; put quotes around a value that starts with `[` or `*`".to_owned()
         }

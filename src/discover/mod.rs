@@ -19,7 +19,7 @@ pub use crate::cluster::watch::View;
 use crate::{
     cluster::watch::{Api, Watch},
     config::{Config, file},
-    model::ResolvConf,
+    model::{ResolvConf, list},
 };
 
 /// Everything outside the config that a plan depends on, at one moment.
@@ -44,6 +44,7 @@ impl Surroundings {
 pub struct Discovery {
     resolv_conf_path: PathBuf,
     last: Surroundings,
+    warning: Option<String>,
     cluster: Option<(Api, Watch)>,
 }
 
@@ -53,25 +54,38 @@ impl Discovery {
         let variables = Variables::of_process();
         let named = config.dns.resolv_conf.as_deref();
         let path = named.unwrap_or(Path::new("/etc/resolv.conf"));
-        let resolv_conf = match resolv_conf::read(path, &variables) {
-            Ok(resolv_conf) => resolv_conf,
+        let (text, warning) = match resolv_conf::read(path) {
+            Ok(text) => {
+                let lines = list(resolv_conf::skipped_nameservers(&text));
+                let warning = format!(
+                    "{}, line {lines}: skipped, as glibc skips it; expected `nameserver` in the \
+                     first column, then an IP address",
+                    file::name(path)
+                );
+                (text, (!lines.is_empty()).then_some(warning))
+            }
             Err(error) if named.is_some() => return Err(Error::ResolvConf(error)),
-            // Without a readable file, the C library asks the local host.
-            Err(_) => resolv_conf::parse("", &variables),
+            Err(error) => {
+                (String::new(), Some(format!("{error}; asking 127.0.0.1, as glibc does")))
+            }
         };
+        let warning = warning.filter(|_| config.dns.nameservers.is_empty());
         let last = Surroundings {
-            resolv_conf,
+            resolv_conf: resolv_conf::parse(&text, &variables),
             hosts: Arc::default(),
             trusts: Arc::new(Trusts::load(config, &variables)?),
             variables: Arc::new(variables),
             cluster: None,
         };
-        Ok(Self { resolv_conf_path: path.to_owned(), last, cluster: None })
+        Ok(Self { resolv_conf_path: path.to_owned(), last, warning, cluster: None })
     }
 
     /// Like [`Self::local`], and starts to watch the API if this pod can. Needs a tokio runtime.
     pub fn with_cluster(config: &Config) -> Result<Self, Error> {
         let mut discovery = Self::local(config)?;
+        if let Some(warning) = discovery.warning() {
+            tracing::warn!("{warning}");
+        }
         if config.kubernetes.disabled {
             return Ok(discovery);
         }
@@ -85,6 +99,11 @@ impl Discovery {
             Err(reason) => tracing::warn!(reason, "not using the Kubernetes API"),
         }
         Ok(discovery)
+    }
+
+    /// What was amiss with resolv.conf at the start, though not enough to stop for.
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
     }
 
     /// The API, if it is in use.
@@ -111,9 +130,9 @@ impl Discovery {
     pub fn surroundings(&mut self) -> Surroundings {
         // A pipe, as from the shell's `<(...)`, can be read only once.
         if self.resolv_conf_path.is_file()
-            && let Ok(fresh) = resolv_conf::read(&self.resolv_conf_path, &self.last.variables)
+            && let Ok(text) = resolv_conf::read(&self.resolv_conf_path)
         {
-            self.last.resolv_conf = fresh;
+            self.last.resolv_conf = resolv_conf::parse(&text, &self.last.variables);
         }
         if let Ok(fresh) = Hosts::read(Path::new("/etc/hosts")) {
             self.last.hosts = Arc::new(fresh);
@@ -130,4 +149,23 @@ pub enum Error {
     ResolvConf(file::Error),
     #[error("{setting}: {problem}")]
     Trust { setting: String, problem: trust::Problem },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resolv_conf_is_read_again_and_outlives_its_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut config = Config::default();
+        config.dns.resolv_conf = Some(file.path().to_owned());
+        let mut discovery = Discovery::local(&config).unwrap();
+        let mut nameservers = || list(discovery.surroundings().resolv_conf.nameservers);
+        assert_eq!(nameservers(), "127.0.0.1:53");
+        std::fs::write(&file, "nameserver 10.0.0.1").unwrap();
+        assert_eq!(nameservers(), "10.0.0.1:53");
+        drop(file);
+        assert_eq!(nameservers(), "10.0.0.1:53");
+    }
 }

@@ -11,8 +11,18 @@ use crate::{
     model::ResolvConf,
 };
 
-pub fn read(path: &Path, variables: &Variables) -> Result<ResolvConf, file::Error> {
-    Ok(parse(&file::decode(&file::read(path, MAX_FILE_BYTES)?), variables))
+pub fn read(path: &Path) -> Result<String, file::Error> {
+    Ok(file::decode(&file::read(path, MAX_FILE_BYTES)?))
+}
+
+/// The numbers of the lines that were meant to name a server, and that glibc skips.
+pub fn skipped_nameservers(text: &str) -> impl Iterator<Item = usize> {
+    let is_skipped = |line: &str| {
+        let address = line.strip_prefix("nameserver").filter(|rest| rest.starts_with([' ', '\t']));
+        line.trim_start().to_ascii_lowercase().starts_with("nameserver")
+            && address.and_then(|rest| nameserver(words(rest).next()?)).is_none()
+    };
+    (1..).zip(text.lines()).filter(move |(_, line)| is_skipped(line)).map(|(number, _)| number)
 }
 
 pub fn parse(text: &str, variables: &Variables) -> ResolvConf {
@@ -114,6 +124,12 @@ mod tests {
             assert_eq!(list(servers.into_iter().map(Server::spell)), expected, "{text}");
         }
         assert_eq!(nameserver("fe80::1%7").unwrap().to_string(), "[fe80::1%7]:53");
+    }
+
+    #[test]
+    fn tells_which_nameserver_lines_are_skipped() {
+        let text = "nameserver ::1 # a\n nameserver ::1\n#nameserver x\nnameserver \"::1\"\nNameserver ::1";
+        assert_eq!(skipped_nameservers(text).collect::<Vec<_>>(), [2, 4, 5]);
     }
 
     #[test]

@@ -86,6 +86,11 @@ fn a_mistake_is_told_with_file_line_key_and_what_was_expected() {
             "line 3: overrides[1]: overrides[0] gives",
         ),
         ("timeout: 1s\n---\ntimeout: 2s", "line 3: expected one YAML document"),
+        ("```yaml", "line 1: invalid YAML: unexpected character: ``"),
+        (
+            "dns:\u{a0}\n  pods: []",
+            "line 2: invalid YAML: mapping values are not allowed in this context; replace the file's no-break",
+        ),
         ("- a.test", "line 1: expected `key: value` pairs"),
     ] {
         let sandbox = Sandbox::new();

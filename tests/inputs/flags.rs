@@ -131,3 +131,11 @@ fn the_node_is_named_by_flag_or_variable() {
     assert_eq!(node(on("n1"), "--node-name n2 --host-network"), json!(["n2", "host"]));
     assert_eq!(node(on(""), ""), json!([null, null]));
 }
+
+#[test]
+fn a_skipped_nameserver_is_not_skipped_in_silence() {
+    let sandbox = Sandbox::new();
+    sandbox.write("resolv.conf", "nameserver 10.0.0.1\nnameserver \"10.0.0.2\"\n");
+    let output = sandbox.run("agent --dry-run --resolv-conf resolv.conf a.test");
+    assert_has(&output.stderr, "resolv.conf, line 2: skipped, as glibc skips it");
+}
