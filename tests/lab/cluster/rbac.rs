@@ -4,36 +4,47 @@ use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Lab, N2, Release, Run, Undo, ensure, short_rounds, wait_for};
+use crate::harness::{Lab, N2, Release, Run, Undo, ensure, wait_for};
 
 #[test]
 fn nothing_is_refused_and_every_granted_verb_is_used() {
     let lab = Lab::take();
-    let _conditions = lab.without_conditions();
     lab.kubectl("-n kube-system expose service/kube-dns --name own-dns").text();
     let _service = Undo::new(|| lab.kubectl("-n kube-system delete service/own-dns").attempt());
-    let releases: Vec<_> = combinations()
+    let install = |(name, values): (String, Value)| {
+        // Whoever turns `rbac.create` off brings the role that it would have made.
+        let name = format!("nodeprobe-{name}");
+        let own_role = (values["rbac"]["create"] == false).then(|| bring_role(&lab, &name));
+        (Release::install_as(&lab, &name, values), own_role)
+    };
+    let (writers, readers): (Vec<_>, Vec<_>) = combinations()
         .into_iter()
-        .map(|(name, values)| {
-            // Whoever turns `rbac.create` off brings the role that it would have made.
-            let name = format!("nodeprobe-{name}");
-            let own_role = (values["rbac"]["create"] == false).then(|| bring_role(&lab, &name));
-            (Release::install_as(&lab, &name, values), own_role)
-        })
-        .collect();
+        .partition(|(_, values)| values["nodeConditions"]["enabled"] == true);
 
-    for (release, _) in &releases {
-        let user = format!("system:serviceaccount:{}:{}", release.namespace, release.name);
-        let granted = granted(&lab, &release.name);
-        assert_eq!(granted.is_empty(), release.name.contains("no-api"), "{}", release.name);
-        release.agent(N2).report_where("a failure", |report| {
-            report.findings.iter().any(|finding| finding.code.starts_with("dns_"))
-        });
-        wait_for(&format!("{} to use its permissions", release.name), || {
-            let used = used(&lab, &user);
-            ensure(used == granted, ("granted", &granted, "used", used))
-        });
+    let readers: Vec<_> = readers.into_iter().map(install).collect();
+    for (release, _) in &readers {
+        assert_exact(&lab, release);
     }
+    drop(readers);
+
+    // One at a time: an agent that finds its condition already written has no Event to create.
+    for writer in writers {
+        let _conditions = lab.without_conditions();
+        assert_exact(&lab, &install(writer).0);
+    }
+}
+
+fn assert_exact(lab: &Lab, release: &Release) {
+    let user = format!("system:serviceaccount:{}:{}", release.namespace, release.name);
+    let granted = granted(lab, &release.name);
+    assert_eq!(granted.is_empty(), release.name.contains("no-api"), "{}", release.name);
+    release.agent(N2).report_where("a failure", |report| {
+        report.findings.iter().any(|finding| finding.code.starts_with("dns_"))
+    });
+    wait_for(&format!("{} to use its permissions", release.name), || {
+        let used = used(lab, &user);
+        ensure(used == granted, ("granted", &granted, "used", used))
+    });
 }
 
 /// Each release's name and values. All run on the node that has something to report.
@@ -56,9 +67,9 @@ fn combinations() -> Vec<(String, Value)> {
     }
     for (_, values) in &mut combinations {
         values["nodeSelector"] = json!({"kubernetes.io/hostname": N2.name});
-        for key in ["interval", "timeout"] {
-            values["config"][key] = short_rounds()["config"][key].clone();
-        }
+        // Any DNS failure will do, so the rounds can be as short as they may be.
+        values["config"]["interval"] = json!("1s");
+        values["config"]["timeout"] = json!("1s");
     }
     combinations
 }
