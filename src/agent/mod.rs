@@ -115,9 +115,10 @@ impl<P: Plans> Rounds<P> {
             for change in tracker.update(&conclusion.report.findings, &conclusion.judged, &plan) {
                 log::change(&change);
             }
+            let is_deciding = tracker.is_deciding() || conclusion.report.details.incomplete;
             self.publish(conclusion.report, &tracker, started.elapsed());
 
-            let pause = schedule.pause(started.elapsed(), tracker.is_deciding());
+            let pause = schedule.pause(started.elapsed(), is_deciding);
             self.pulse.expect_within(pause);
             let due = Instant::now() + pause;
             tokio::select! {

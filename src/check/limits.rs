@@ -79,7 +79,7 @@ impl Turn<'_> {
 /// Few enough that the times in a report are the network's, not a queue's in this process.
 const BUSY_TARGETS: usize = 16;
 /// A firewall that is flooded with waves drops some of them, and the verdicts turn vague.
-const DIAGNOSES: usize = 6;
+const DIAGNOSES: usize = 8;
 /// With the agent's own port, these stay under the usual limit of 1,024 descriptors.
 const CONNECTIONS: usize = 384;
 const QUERIES: usize = 256;

@@ -5,11 +5,7 @@ mod limits;
 mod recall;
 mod wait;
 
-use std::{
-    cell::Cell,
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::{cell::Cell, net::SocketAddr, time::Duration};
 
 use futures_util::future::{join_all, join3};
 use jiff::Timestamp;
@@ -29,7 +25,7 @@ use crate::{
         dns::{Choice, DnsLog, LookedUp, Lookup, Resolver, Survey},
         endpoint::{Addresses, Inquiry, Visit},
     },
-    model::{Answer, Attempt, Dial, Plan, Query, Step, Target},
+    model::{Answer, Attempt, Dial, Plan, Query, Route, Step, Target},
     probe,
 };
 
@@ -46,7 +42,7 @@ pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclu
     };
     let extra_names = plan.dns.names.iter().map(|name| async {
         let turn = round.limits.turn().await;
-        round.addresses_of(name, &turn).await;
+        round.lookup(name, &turn).await;
     });
     let visits = plan.targets.iter().map(|target| async {
         let turn = round.limits.turn().await;
@@ -55,9 +51,15 @@ pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclu
     });
     let (servers, _, visits) = join3(round.survey(), join_all(extra_names), join_all(visits)).await;
 
-    let resolver = round.resolver().await;
-    let lookups =
-        round.lookups.into_iter().filter_map(|(_, lookup)| lookup.into_inner()?).collect();
+    // Lookups do not wait for a slow server, but if it answers in the end, its answers are what count.
+    let resolver = match Survey::new(plan, hints).choose(&servers) {
+        Choice::Made(Some(resolver)) => Some(resolver),
+        _ => round.resolver().await,
+    };
+    let lookups = match resolver {
+        Some(last) if resolver != round.resolver().await => round.look_up_all(last).await,
+        _ => round.lookups.into_iter().filter_map(|(_, lookup)| lookup.into_inner()?).collect(),
+    };
     conclude(plan, hints, &Observed { servers, resolver, lookups, visits }, Timestamp::now())
 }
 
@@ -93,41 +95,59 @@ impl Round<'_> {
         }
     }
 
-    async fn addresses_of(&self, name: &str, turn: &Turn<'_>) -> Vec<IpAddr> {
-        if let Some(addresses) = self.plan.dns.in_hosts_file(name) {
-            return addresses.to_vec();
-        }
-        let Some((_, cell)) = self.lookups.iter().find(|(known, _)| *known == name) else {
-            return Vec::new();
-        };
-        let looked_up = cell.get_or_init(|| self.look_up(name, turn)).await;
-        looked_up.as_ref().map(|lookup| lookup.addresses().to_vec()).unwrap_or_default()
+    /// `None` for a name in the hosts file, or when no server answers.
+    async fn lookup(&self, name: &str, turn: &Turn<'_>) -> Option<&LookedUp> {
+        let (_, cell) = self.lookups.iter().find(|(known, _)| *known == name)?;
+        let look_up = async || Some(self.look_up(name, self.resolver().await?, turn).await);
+        cell.get_or_init(look_up).await.as_ref()
     }
 
-    async fn look_up(&self, name: &str, turn: &Turn<'_>) -> Option<LookedUp> {
-        let lookup = Lookup { name, plan: &self.plan.dns, resolver: self.resolver().await? };
+    async fn look_up_all(&self, resolver: Resolver) -> Vec<LookedUp> {
+        let look_up =
+            async |name| Box::pin(self.look_up(name, resolver, &self.limits.turn().await)).await;
+        join_all(self.lookups.iter().map(|(name, _)| look_up(name))).await
+    }
+
+    /// Goes on to the next nameserver after a failure, and keeps the first result unless one works.
+    async fn look_up(&self, name: &str, mut resolver: Resolver, turn: &Turn<'_>) -> LookedUp {
         let started = Instant::now();
-        let wanted = |log: &DnsLog| {
-            (self.on_progress)();
-            turn.give_up_if_stalled(log);
-            lookup.wanted(log)
-        };
-        let log = drive(wanted, |query, stall| self.ask(query, stall)).await;
-        Some(lookup.finish(&log, started.elapsed()))
+        let mut first_failure = None;
+        loop {
+            let lookup = Lookup { name, plan: &self.plan.dns, resolver };
+            let wanted = |log: &DnsLog| {
+                (self.on_progress)();
+                turn.give_up_if_stalled(log);
+                lookup.wanted(log)
+            };
+            let log = drive(wanted, |query, stall| self.ask(query, stall)).await;
+            let result = lookup.finish(&log, started.elapsed());
+            match lookup.next_resolver(&result) {
+                Some(next) => resolver = next,
+                None if result.addresses().is_empty() => return first_failure.unwrap_or(result),
+                None => return result,
+            }
+            first_failure.get_or_insert(result);
+        }
     }
 
     async fn visit(&self, target: &Target, turn: &Turn<'_>) -> Option<Visit> {
         let (_, port) = target.first_hop()?;
-        let listed = match target.name_to_resolve() {
-            Some(name) => self.addresses_of(name, turn).await,
-            None => target.fixed_addresses(),
+        let (listed, is_partial) = match target.name_to_resolve() {
+            None => (target.fixed_addresses(), false),
+            Some(name) => match self.lookup(name, turn).await {
+                Some(lookup) => (lookup.addresses().to_vec(), lookup.is_partial()),
+                None => (self.plan.dns.in_hosts_file(name)?.to_vec(), false),
+            },
         };
         let routes: Vec<_> = listed
             .into_iter()
             .map(|address| SocketAddr::new(address, port))
             .map(|address| (address, probe::route_to(address)))
             .collect();
-        if routes.is_empty() {
+        // If DNS failed for the only family that has a route, the fault is not the route's.
+        if routes.is_empty()
+            || (is_partial && routes.iter().all(|(_, route)| *route == Route::Missing))
+        {
             return None;
         }
         let addresses =

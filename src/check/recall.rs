@@ -129,9 +129,9 @@ impl TargetRecall {
     }
 }
 
-/// A verdict that two rounds reached stands, and is put to the full test again only now and then.
+/// A verdict stands while its symptoms do, and is put to the full test again only now and then.
 fn may_reuse(streak: usize) -> bool {
-    streak >= 2 && !streak.is_multiple_of(RETEST_EVERY)
+    !streak.is_multiple_of(RETEST_EVERY)
 }
 
 const RETEST_EVERY: usize = 20;
@@ -202,6 +202,6 @@ mod tests {
             }
             recall.learn(&TargetMemory::default(), true);
         }
-        assert_eq!(tested_in_full, [1, 2, 21, 41]);
+        assert_eq!(tested_in_full, [1, 21, 41]);
     }
 }

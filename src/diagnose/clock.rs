@@ -5,6 +5,10 @@ use jiff::SignedDuration;
 use super::verdict::Verdict;
 use crate::model::{Area, Check, CheckStatus, Code, Finding, HttpReply, Subject, Topic, span};
 
+pub(super) fn is_off(reply: &HttpReply) -> bool {
+    offset(reply).is_some_and(|offset| !offset.is_zero())
+}
+
 /// An old `Date` may come from a cache that does not say so. A second reply shows whether it ticks.
 pub(super) fn needs_second_reply(reply: &HttpReply) -> bool {
     offset(reply).is_some_and(|ahead| ahead.is_positive())

@@ -184,8 +184,9 @@ catalogue! {
         title: "TLS handshakes fail, and the evidence fits no single cause",
         meaning: "A hello that workloads send fails every time, in a pattern that nodeprobe cannot pin \
             on one cause. The evidence shows what happened to each kind of hello.",
-        fix: "Check that the port speaks TLS 1.2 or 1.3 for this name and has a healthy backend. Then \
-            give the evidence to whoever runs the firewalls, proxies, mesh and NetworkPolicy on the path.",
+        fix: "Check that the port has a healthy backend and speaks TLS 1.2 or 1.3 for this name, with \
+            an AEAD cipher and X25519, P-256 or P-384; nodeprobe offers nothing older. Then give the \
+            evidence to whoever runs the firewalls, proxies, mesh and NetworkPolicy on the path.",
     }
     IntermittentFailure("intermittent_failure", Failure, Path, NETWORK) {
         title: "Identical attempts sometimes fail",

@@ -71,6 +71,8 @@ impl Finding {
         let topic = match (self.known_code()?, &self.target) {
             // Loss that belongs to no target was seen on the way to a nameserver.
             (Code::IntermittentFailure, None) => Topic::Resolver,
+            // A proxy that wants other credentials refuses every target.
+            (Code::ProxyRefused, None) => Topic::Proxy,
             (code, _) => code.entry().topic,
         };
         Some(Subject { topic, target: self.target.clone() })

@@ -38,10 +38,12 @@ impl Plan {
             || self.dns.names.iter().any(|extra| extra.trim_end_matches('.') == name)
     }
 
-    /// Whether a round would send nothing at all.
+    /// Whether a round would send nothing, or nothing to any of its targets.
     pub fn is_empty(&self) -> bool {
-        self.targets.iter().all(|target| target.first_hop().is_none())
-            && self.dns.names.is_empty()
+        if !self.targets.is_empty() {
+            return self.targets.iter().all(|target| target.first_hop().is_none());
+        }
+        self.dns.names.is_empty()
             && self.dns.service_ips.is_empty()
             && self.dns.pods.addresses().is_empty()
             && self.dns.pod_cluster_domain().is_none()

@@ -1,8 +1,11 @@
 //! Verifies a server's chain, and keeps what rustls would drop when it fails.
 
-use std::sync::{
-    Arc, LazyLock, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc, LazyLock, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -48,17 +51,32 @@ impl Witness {
         self.asked_for_ours.load(Ordering::Relaxed)
     }
 
+    /// webpki's verdict, brought in line with curl's and Go's where workloads would notice.
     fn verify_chain(&self, chain: &Chain<'_>, seen: &Certificate) -> Result<(), Error> {
-        // webpki refuses a CA certificate as a server's own; curl and Go accept it when it is trusted.
-        if self.trust.extra.contains(chain.leaf) {
+        let Err(mut error) = chain.verify_against(&self.trust.base) else { return Ok(()) };
+        // webpki refuses a CA certificate as a server's own, even when it is itself trusted.
+        let is_a_root = store_of(chain.leaf)
+            .roots
+            .first()
+            .is_some_and(|own| self.trust.base.roots.contains(own));
+        if is_a_root || self.trust.extra.contains(chain.leaf) {
             return verify_dates(seen, chain.now);
         }
-        let mut extra = RootCertStore::empty();
-        extra.add_parsable_certificates(self.trust.extra.iter().map(|der| der.as_ref().into()));
-        chain.verify_against(&self.trust.base).or_else(|first| match chain.verify_against(&extra) {
-            Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => Err(first),
-            second => second,
-        })
+        for root in &self.trust.extra {
+            let verdict = match chain.verify_against(&store_of(root)) {
+                Err(other) if is_marked_as_ca(&other) && is_signed_by(chain.leaf, root) => {
+                    verify_dates(seen, chain.now)
+                }
+                verdict => verdict,
+            };
+            // webpki does not look at a root's dates.
+            match verdict.and_then(|()| verify_dates(&describe(root), chain.now)) {
+                Ok(()) => return Ok(()),
+                Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {}
+                Err(other) => error = other,
+            }
+        }
+        Err(error)
     }
 }
 
@@ -156,10 +174,39 @@ impl Chain<'_> {
     }
 }
 
-fn verify_dates(seen: &Certificate, now: UnixTime) -> Result<(), Error> {
-    match timestamp(now) {
-        now if now < seen.not_before => Err(CertificateError::NotValidYet.into()),
-        now if now > seen.not_after => Err(CertificateError::Expired.into()),
+fn store_of(root: &CertificateDer<'_>) -> RootCertStore {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates([root.as_ref().into()]);
+    store
+}
+
+fn is_marked_as_ca(error: &Error) -> bool {
+    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
+    other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
+}
+
+fn is_signed_by(leaf: &[u8], root: &[u8]) -> bool {
+    let (Ok((_, leaf)), Ok((_, root))) =
+        (parse_x509_certificate(leaf), parse_x509_certificate(root))
+    else {
+        return false;
+    };
+    root.is_ca()
+        && leaf.issuer() == root.subject()
+        && leaf.verify_signature(Some(root.public_key())).is_ok()
+}
+
+fn verify_dates(certificate: &Certificate, time: UnixTime) -> Result<(), Error> {
+    let unix = |date: Option<Timestamp>| {
+        let seconds = date.and_then(|date| date.as_second().try_into().ok()).unwrap_or_default();
+        UnixTime::since_unix_epoch(Duration::from_secs(seconds))
+    };
+    let (not_before, not_after) = (unix(certificate.not_before), unix(certificate.not_after));
+    match time {
+        _ if time < not_before => {
+            Err(CertificateError::NotValidYetContext { time, not_before }.into())
+        }
+        _ if time > not_after => Err(CertificateError::ExpiredContext { time, not_after }.into()),
         _ => Ok(()),
     }
 }
@@ -181,6 +228,9 @@ fn problem(error: &Error, chain: &Chain<'_>, seen: &Certificate) -> CertificateP
             }
             Cause::BadEncoding => "it is malformed".to_owned(),
             _ if seen.subject == seen.issuer => "it is self-signed".to_owned(),
+            _ if is_marked_as_ca(error) => {
+                "it is marked as a CA, and no CA file has its issuer".to_owned()
+            }
             Cause::UnknownIssuer => "its issuer is unknown".to_owned(),
             Cause::BadSignature => {
                 "a trusted CA has its issuer's name but did not sign it".to_owned()

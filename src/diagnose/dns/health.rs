@@ -12,6 +12,8 @@ use crate::{
 pub struct Health<'a> {
     pub server: Server,
     pub cells: Vec<Cell<'a>>,
+    /// The transport that workloads use.
+    pub usual: Transport,
     /// The usual case, in which the address has two roles and is described once.
     pub is_nameserver_and_service: bool,
 }
@@ -79,8 +81,12 @@ impl<'a> Health<'a> {
         self.any_passes(|cell| cell.wanted == Wanted::Cluster && !cell.is_guess)
     }
 
+    /// An error over the usual transport is final: no resolver tries the other one after it.
     pub fn resolves_outside(&self) -> Option<bool> {
-        self.any_passes(|cell| cell.wanted == Wanted::External)
+        match self.over(self.usual).find(|cell| cell.wanted == Wanted::External) {
+            Some(cell) if cell.replies() => Some(cell.passes()),
+            _ => self.any_passes(|cell| cell.wanted == Wanted::External),
+        }
     }
 
     /// Whether it said that the cluster name does not exist, as opposed to failing to say.
@@ -94,12 +100,17 @@ impl<'a> Health<'a> {
         self.denies_cluster() || (!self.is_up() && self.resolves_outside() == Some(true))
     }
 
-    /// Queries that failed although the same question was answered, by repeat or other transport.
+    /// Queries that failed although the same question was answered, by a repeat or, for the cluster
+    /// name, over the other transport.
     pub fn losses(&self) -> usize {
         let lost = |cell: &Cell<'_>| {
-            let twin_passes = self.any_passes(|twin| twin.wanted == cell.wanted) == Some(true);
-            let all_lost = twin_passes && !cell.replies() && self.replies_over(cell.transport());
-            cell.decisive().losses() + usize::from(all_lost)
+            let is_alone = cell.wanted == Wanted::Cluster
+                && !cell.passes()
+                && self.replies_over(cell.transport());
+            match is_alone && self.knows_cluster() == Some(true) {
+                true => cell.main.tries().max(2),
+                false => cell.decisive().losses(),
+            }
         };
         self.cells.iter().map(lost).sum()
     }

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{DnsLog, Resolver, series::Series};
-use crate::model::{DnsPlan, Query, Question, Rcode, RecordType, Transport};
+use crate::model::{DnsPlan, Query, Question, Rcode, RecordType, Server, ServerRole, Transport};
 
 /// The inquiry into one name.
 pub struct Lookup<'a> {
@@ -40,11 +40,19 @@ pub(super) struct Candidate {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
     Pending,
-    Found { addresses: Vec<IpAddr>, other_family_silent: bool },
+    Found { addresses: Vec<IpAddr>, other_family: OtherFamily },
     Missing,
     Empty,
-    Failed,
+    Failed { silently: bool },
     Void,
+}
+
+/// What became of the query for the family that gave no address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum OtherFamily {
+    Answered,
+    Failed,
+    Silent,
 }
 
 impl Lookup<'_> {
@@ -58,6 +66,17 @@ impl Lookup<'_> {
         let (walk, absolute) = self.walk(log, &mut Vec::new());
         let spoilt = log.observations().filter(|(_, answer)| answer.is_void()).count();
         LookedUp { name: self.name.to_owned(), duration, spoilt, walk, absolute }
+    }
+
+    /// The nameserver that a workload turns to when this one fails on the name.
+    pub fn next_resolver(&self, result: &LookedUp) -> Option<Resolver> {
+        let Server { role, index, .. } = self.resolver.server;
+        let has_failed =
+            result.addresses().is_empty() && result.walk.iter().any(Candidate::has_failed);
+        let address = *self.plan.resolv_conf.nameservers.get(index + 1)?;
+        let server = Server { role, index: index + 1, address };
+        (has_failed && role == ServerRole::ResolvConf)
+            .then_some(Resolver { server, ..self.resolver })
     }
 
     /// The suffixes are asked all at once, which shows the same as asking in turn and is quicker.
@@ -115,15 +134,20 @@ impl Lookup<'_> {
         let outcome = if open().any(|series| !series.is_over()) {
             Outcome::Pending
         } else if !addresses.is_empty() {
-            let other_family_silent =
-                open().any(|series| !series.got_any_reply() && !series.is_void());
-            Outcome::Found { addresses, other_family_silent }
-        } else if replies().any(|reply| reply.rcode == Rcode::NxDomain) {
+            let other_family = match open().find(|series| !series.is_void()) {
+                None => OtherFamily::Answered,
+                Some(series) if series.got_any_reply() => OtherFamily::Failed,
+                Some(_) => OtherFamily::Silent,
+            };
+            Outcome::Found { addresses, other_family }
+        } else if asked[0].reply().is_some()
+            && replies().any(|reply| reply.rcode == Rcode::NxDomain)
+        {
             Outcome::Missing
         } else if open().any(Series::is_void) {
             Outcome::Void
         } else if open().next().is_some() {
-            Outcome::Failed
+            Outcome::Failed { silently: !open().any(Series::got_any_reply) }
         } else {
             Outcome::Empty
         };
@@ -166,6 +190,18 @@ impl LookedUp {
             .map_or(&[], Candidate::addresses)
     }
 
+    /// Whether the query for one family failed, so that the name may have more addresses.
+    pub fn is_partial(&self) -> bool {
+        self.other_family() != OtherFamily::Answered
+    }
+
+    pub(super) fn other_family(&self) -> OtherFamily {
+        match self.walk.last().map(|step| &step.outcome) {
+            Some(Outcome::Found { other_family, .. }) => *other_family,
+            _ => OtherFamily::Answered,
+        }
+    }
+
     /// The suffixed name that workloads get, and the absolute one that they should get.
     pub(super) fn hijack(&self) -> Option<(&Candidate, &Candidate)> {
         let (found, absolute) = (self.walk.last()?, self.absolute.as_ref()?);
@@ -176,6 +212,10 @@ impl LookedUp {
 }
 
 impl Candidate {
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed { .. })
+    }
+
     pub fn addresses(&self) -> &[IpAddr] {
         match &self.outcome {
             Outcome::Found { addresses, .. } => addresses,

@@ -3,10 +3,10 @@
 use super::{
     LookedUp, Resolver,
     health::Health,
-    lookup::{Candidate, Outcome, is_cluster_name},
+    lookup::{Candidate, OtherFamily, Outcome, is_cluster_name},
 };
 use crate::{
-    diagnose::{Observed, verdict::Verdict},
+    diagnose::{Observed, endpoint::Visit, verdict::Verdict},
     model::{
         Area, Check, CheckStatus, Code, Finding, Level, Plan, Proxy, ServerRole, Subject, Topic,
         Via, list,
@@ -23,9 +23,15 @@ pub fn judge(plan: &Plan, observed: &Observed, servers: &[Health<'_>], verdict: 
     let health = servers.iter().find(|health| health.server == resolver.server);
     let names = Names {
         plan,
+        visits: &observed.visits,
         resolver,
-        is_lossy: verdict.has(Code::DnsReplicaFailing)
-            || health.is_some_and(|health| health.losses() > 0),
+        is_lossy: health.is_some_and(|health| health.losses() > 1),
+        has_bad_replica: verdict.has(Code::DnsReplicaFailing)
+            && servers.iter().any(|health| {
+                health.server.role == ServerRole::Pod
+                    && health.is_up()
+                    && health.resolves_outside() != Some(false)
+            }),
         is_up: health.is_none_or(Health::is_up),
         resolves_outside: health.and_then(Health::resolves_outside) != Some(false),
     };
@@ -55,9 +61,12 @@ enum Resolution {
 
 struct Names<'a> {
     plan: &'a Plan,
+    visits: &'a [Option<Visit>],
     resolver: Resolver,
-    /// The resolver loses queries, so that any one question may fail by chance.
+    /// The resolver loses queries, so that any one question may meet silence by chance.
     is_lossy: bool,
+    /// Some of the pods behind it work, so that any one question may fail by chance.
+    has_bad_replica: bool,
     is_up: bool,
     resolves_outside: bool,
 }
@@ -65,7 +74,15 @@ struct Names<'a> {
 impl Names<'_> {
     fn classify(&self, lookup: &LookedUp, verdict: &Verdict) -> Resolution {
         if !lookup.addresses().is_empty() {
-            return Resolution::Found;
+            let mut targets = self.plan.targets.iter().zip(self.visits);
+            let is_no_use = targets.any(|(target, visit)| {
+                visit.is_none() && target.name_to_resolve() == Some(&lookup.name)
+            });
+            return if lookup.is_partial() && is_no_use {
+                Resolution::Failed
+            } else {
+                Resolution::Found
+            };
         }
         let is_inside = is_cluster_name(&lookup.name, &self.plan.dns);
         let may_be_inside = is_inside || lookup.name.matches('.').count() < 2;
@@ -80,12 +97,14 @@ impl Names<'_> {
             (true, Some(domain)) => step.name.ends_with(domain),
             _ => may_be_inside || step.suffix.is_none(),
         };
-        let Some(failed) =
-            lookup.walk.iter().filter(could_be_it).find(|step| step.outcome == Outcome::Failed)
+        let Some(failed) = lookup.walk.iter().filter(could_be_it).find(|step| step.has_failed())
         else {
             return Resolution::NotFound;
         };
-        let is_explained = self.is_lossy
+        let is_explained = self.has_bad_replica
+            || (self.is_lossy
+                && self.resolves_outside
+                && failed.outcome == Outcome::Failed { silently: true })
             || (!self.is_up && !self.resolves_outside)
             || (failed.needed_tcp && verdict.has(Code::DnsTcpBlocked));
         if is_explained { Resolution::Explained } else { Resolution::Failed }
@@ -109,7 +128,7 @@ impl Names<'_> {
                 )
             }
             (Resolution::Found, None) => {
-                (CheckStatus::Ok, format!("{}{}", list(lookup.addresses()), self.detour()))
+                (CheckStatus::Ok, format!("{}{}", list(lookup.addresses()), self.origin(lookup)))
             }
             (Resolution::Explained, _) => (CheckStatus::Skipped, own_story(lookup)),
             _ => (CheckStatus::Failure, own_story(lookup)),
@@ -124,10 +143,7 @@ impl Names<'_> {
         }
 
         let name = lookup.name.trim_end_matches('.');
-        let is_slow = matches!(
-            lookup.walk.last(),
-            Some(Candidate { outcome: Outcome::Found { other_family_silent: true, .. }, .. })
-        );
+        let is_slow = lookup.other_family() == OtherFamily::Silent;
         for (owner, proxy) in owners(self.plan, &lookup.name) {
             verdict.judge(Subject::of(owner, Topic::Lookup));
             let finding = match (result, proxy) {
@@ -139,7 +155,7 @@ impl Names<'_> {
                     Finding::new(Code::DnsNameNotFound, format!("{name} has no address"))
                         .about(owner)
                 }
-                (_, None) if is_slow && !self.is_lossy => {
+                (_, None) if is_slow && !self.is_lossy && !self.has_bad_replica => {
                     let summary = format!("Lookups of {name} wait for an answer that never comes");
                     Finding::new(Code::DnsUpstreamFailing, summary)
                         .about(owner)
@@ -196,13 +212,13 @@ impl Names<'_> {
         lookup.walk.iter().filter(move |step| {
             is_sound
                 && step.suffix.is_some()
-                && matches!(step.outcome, Outcome::Empty | Outcome::Failed)
+                && matches!(step.outcome, Outcome::Empty | Outcome::Failed { .. })
         })
     }
 
     /// An unsound resolver makes suffixes fail too, and has its own finding.
     fn is_sound(&self) -> bool {
-        !self.is_lossy && self.is_up && self.resolves_outside
+        !self.is_lossy && !self.has_bad_replica && self.is_up && self.resolves_outside
     }
 
     /// One name among working ones is its zone's fault. Any more are the resolver's, and one finding.
@@ -232,10 +248,13 @@ impl Names<'_> {
         format!("asked {} over {}", self.resolver.server, self.resolver.transport)
     }
 
-    fn detour(&self) -> String {
+    /// What is unusual about where the addresses came from.
+    fn origin(&self, lookup: &LookedUp) -> String {
+        let suffixed = lookup.walk.last().filter(|step| step.suffix.is_some());
+        let suffixed = suffixed.map(|step| format!(" as {}", step.name)).unwrap_or_default();
         match self.resolver.server.role {
-            ServerRole::ResolvConf => String::new(),
-            _ => format!(" (from {})", self.resolver.server),
+            ServerRole::ResolvConf => suffixed,
+            _ => format!("{suffixed} (from {})", self.resolver.server),
         }
     }
 }

@@ -52,6 +52,10 @@ impl<'a> Series<'a> {
         self.answers().count() == self.states.len()
     }
 
+    pub fn tries(&self) -> usize {
+        self.answers().count()
+    }
+
     pub fn first(&self) -> Option<&'a Answer> {
         self.states[0]?.observation()
     }
@@ -81,7 +85,7 @@ impl<'a> Series<'a> {
 
     /// What happened, such as `NXDOMAIN` or `no answer in 5.0 s (4 tries)`.
     pub fn describe(&self) -> String {
-        let tries = self.answers().count();
+        let tries = self.tries();
         let telling = self.answers().max_by_key(|answer| match &answer.outcome {
             Ok(_) if usable(answer).is_some() => 4,
             Ok(_) => 3,

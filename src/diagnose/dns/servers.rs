@@ -95,13 +95,12 @@ impl<'a> Survey<'a> {
 
     /// The first server that answers everything, without waiting out those that are slow.
     pub fn choose(&self, log: &DnsLog) -> Choice {
-        let mut transports = Transport::BOTH;
-        if self.plan.resolv_conf.tcp_only {
-            transports.reverse();
-        }
+        let transports = self.transports();
         let mut best: Option<(usize, Resolver)> = None;
         for health in self.health(log) {
-            for transport in transports {
+            // The other transport is a way around a blocked one, not a second opinion.
+            let tried = if health.replies_over(health.usual) { 1 } else { 2 };
+            for transport in transports.into_iter().take(tried) {
                 let resolver = Resolver { server: health.server, transport };
                 let cells = || health.over(transport);
                 if cells().all(Cell::passes) {
@@ -178,7 +177,16 @@ impl<'a> Survey<'a> {
         let is_nameserver_and_service = server.role != ServerRole::Pod
             && has_role(ServerRole::ResolvConf)
             && has_role(ServerRole::Service);
-        Health { server, cells, is_nameserver_and_service }
+        Health { server, cells, usual: self.transports()[0], is_nameserver_and_service }
+    }
+
+    /// The one that workloads use comes first.
+    fn transports(&self) -> [Transport; 2] {
+        if self.plan.resolv_conf.tcp_only {
+            [Transport::Tcp, Transport::Udp]
+        } else {
+            Transport::BOTH
+        }
     }
 
     fn reverse_query(&self) -> Option<Query> {

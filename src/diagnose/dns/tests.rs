@@ -10,7 +10,9 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{Choice, Lookup, Survey};
 use crate::{
-    diagnose::{Conclusion, Coverage, Hints, Observed, conclude, rehearsal::rehearse},
+    diagnose::{
+        Conclusion, Coverage, Hints, Observed, conclude, endpoint::Visit, rehearsal::rehearse,
+    },
     model::{
         Answer, Area, DnsPlan, DnsPods, Failure, Level, Network, Plan, Query, Question, Rcode,
         RecordType, Reply, ResolvConf, Step, Target, Topic, Transport,
@@ -129,7 +131,11 @@ impl Run {
             servers,
             resolver,
             lookups,
-            visits: plan.targets.iter().map(|_| None).collect(),
+            visits: plan
+                .targets
+                .iter()
+                .map(|_| Some(Visit { addresses: Default::default(), log: Default::default() }))
+                .collect(),
         };
         Self { conclusion: conclude(plan, hints, &observed, Timestamp::UNIX_EPOCH), observed }
     }
@@ -295,6 +301,47 @@ fn only_a_silent_second_family_is_worth_a_warning() {
     };
     assert_eq!(when(code(Rcode::Refused)), "");
     assert_eq!(when(Err(Failure::Timeout)), "(dns_upstream_failing:a.cloud.test)");
+}
+
+#[test]
+fn tcp_does_not_make_up_for_what_fails_over_udp() {
+    let over_udp = |suffix: &'static str, outcome: Outcome| {
+        let is_odd = move |question: &Question| {
+            question.transport == Transport::Udp && question.name.ends_with(suffix)
+        };
+        run(&plan("=", "o", "?"), except(move |question| is_odd(question).then(|| outcome.clone())))
+            .findings()
+    };
+    assert_eq!(over_udp("cloud.test", code(Rcode::ServFail)), "dns_upstream_failing");
+    assert_eq!(over_udp("cloud.test", Err(Failure::Timeout)), "dns_upstream_failing");
+    assert_eq!(over_udp("svc.cluster.local", code(Rcode::NxDomain)), "intermittent_failure");
+    assert_eq!(over_udp("", code(Rcode::ServFail)), "intermittent_failure dns_upstream_failing");
+}
+
+#[test]
+fn loss_does_not_hide_a_dead_upstream() {
+    let mut is_first = true;
+    let losing_one = |question: &Question| {
+        if std::mem::take(&mut is_first) { Err(Failure::Timeout) } else { as_addressed(question) }
+    };
+    assert_eq!(
+        run(&plan("=", "u", "?"), losing_one).findings(),
+        "dns_upstream_failing (intermittent_failure)"
+    );
+    assert_eq!(
+        run(&plan("=", "u", "u-"), as_addressed).findings(),
+        "dns_replica_failing dns_upstream_failing"
+    );
+}
+
+#[test]
+fn a_failed_a_query_is_not_a_missing_name() {
+    let odd = |question: &Question| match question.record {
+        RecordType::A => code(Rcode::ServFail),
+        _ => code(Rcode::NxDomain),
+    };
+    let world = except(|question| (question.name == "b.cloud.test").then(|| odd(question)));
+    assert_eq!(run(&plan("=", "o", "?"), world).findings(), "dns_upstream_failing:b.cloud.test");
 }
 
 #[test]

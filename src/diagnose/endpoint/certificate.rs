@@ -8,8 +8,8 @@ use super::{Time, matrix::Matrix};
 use crate::{
     diagnose::verdict::Verdict,
     model::{
-        Area, Certificate, CertificateProblem, Check, CheckStatus, Code, Finding, Subject, Target,
-        Topic, span,
+        Area, Attempt, Certificate, CertificateProblem, Check, CheckStatus, Code, Finding, Subject,
+        Target, Topic, span,
     },
 };
 
@@ -23,11 +23,13 @@ pub fn judge(
     let mut at_fault = Vec::new();
     let mut shown: Vec<&Certificate> = Vec::new();
     for matrix in matrices {
-        // A bad certificate beside a good one depends on the hello, and counts against the path.
-        let seen = matrix.all().filter_map(|(_, attempt)| attempt.certificate());
-        let Some(certificate) = seen.min_by_key(|certificate| certificate.problem.is_some()) else {
-            continue;
-        };
+        let real = matrix.real.iter().flat_map(|&hello| matrix.row(hello));
+        let seen: Vec<_> = real.filter_map(Attempt::certificate).collect();
+        // A bad certificate that depends on the hello counts against the path instead.
+        let is_bad = |certificate: &&&Certificate| certificate.problem.is_some();
+        let telling =
+            seen.iter().find(|certificate| is_bad(certificate) != matrix.certificate_follows_hello);
+        let Some(&certificate) = telling.or(seen.first()) else { continue };
         verdict.judge(Subject::of(&target.name, Topic::Certificate));
 
         let finding = fault(target, certificate, time);
@@ -41,7 +43,13 @@ pub fn judge(
             verdict.line(check, if by_clock { &[Topic::Clock] } else { &[Topic::Certificate] });
         }
         if let Some(finding) = finding {
-            let place = format!("presented by {}, at the certificate step", matrix.address);
+            let share = match seen.iter().filter(is_bad).count() {
+                bad if bad > 0 && bad < seen.len() && certificate.problem.is_some() => {
+                    format!(", in {bad} of {} handshakes", seen.len())
+                }
+                _ => String::new(),
+            };
+            let place = format!("presented by {}, at the certificate step{share}", matrix.address);
             verdict.find(
                 finding
                     .about(&target.name)

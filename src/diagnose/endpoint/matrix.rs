@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, time::Duration};
 
 use super::{Addresses, DialLog};
+use crate::diagnose::clock;
 use crate::model::{Attempt, Dial, Failure, Hello, State, Step, StepFailure, Target};
 
 pub struct Matrix<'a> {
@@ -11,7 +12,8 @@ pub struct Matrix<'a> {
     pub real: &'static [Option<Hello>],
     has_request: bool,
     trials: Vec<(&'a Dial, &'a State<Attempt>)>,
-    has_good_certificate: bool,
+    /// Some hellos always draw a good certificate, and the others always a bad one or none.
+    pub certificate_follows_hello: bool,
 }
 
 /// The matrices of the addresses that a round is trying.
@@ -48,8 +50,17 @@ pub enum Trouble {
 impl<'a> Matrix<'a> {
     pub fn new(target: &Target, address: SocketAddr, log: &'a DialLog) -> Self {
         let trials: Vec<_> = log.iter().filter(|(dial, _)| dial.address == address).collect();
-        let mut certificates =
-            trials.iter().filter_map(|(_, state)| state.observation()?.certificate());
+        let drawn = |is_good| {
+            let draws = move |state: &State<Attempt>| {
+                state
+                    .observation()
+                    .and_then(Attempt::certificate)
+                    .is_some_and(|seen| seen.problem.is_none() == is_good)
+            };
+            trials.iter().filter(move |(_, state)| draws(state)).map(|(dial, _)| dial.hello)
+        };
+        let is_by_chance = drawn(false).any(|hello| drawn(true).any(|other| other == hello));
+        let certificate_follows_hello = drawn(true).next().is_some() && !is_by_chance;
         Self {
             address,
             real: if target.tls {
@@ -58,7 +69,7 @@ impl<'a> Matrix<'a> {
                 &[None]
             },
             has_request: target.request.is_some(),
-            has_good_certificate: certificates.any(|certificate| certificate.problem.is_none()),
+            certificate_follows_hello,
             trials,
         }
     }
@@ -112,8 +123,8 @@ impl<'a> Matrix<'a> {
             Step::Request => Outcome::Passed,
             _ if attempt.is_void() => Outcome::Void,
             Step::Resolve | Step::Connect | Step::Proxy => Outcome::NotSent(failure.clone()),
-            // Unless another hello drew a good one, a bad certificate is not the path's fault.
-            Step::Certificate if !self.has_good_certificate => Outcome::Passed,
+            // Unless it depends on the hello, a bad certificate is not the path's fault.
+            Step::Certificate if !self.certificate_follows_hello => Outcome::Passed,
             Step::Handshake | Step::Certificate => Outcome::Failed(failure.cause.clone()),
         }
     }
@@ -150,11 +161,11 @@ impl<'a> Matrix<'a> {
         self.outcomes(Some(hello)).filter(|outcome| *outcome == Outcome::Passed).count()
     }
 
-    /// Whether a certificate or a request failed, on a path that may be sound.
+    /// Whether a certificate, a request or a `Date` is amiss, on a path that may be sound.
     pub fn has_bad_news(&self) -> bool {
-        self.baseline()
-            .filter_map(|dial| self.attempt(&dial))
-            .any(|attempt| attempt.failure.is_some())
+        self.baseline().filter_map(|dial| self.attempt(&dial)).any(|attempt| {
+            attempt.failure.is_some() || attempt.reply.as_ref().is_some_and(clock::is_off)
+        })
     }
 
     fn states(&self, hello: Option<Hello>) -> impl Iterator<Item = &'a State<Attempt>> {

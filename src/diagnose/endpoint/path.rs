@@ -154,6 +154,13 @@ fn report(target: &Target, cases: &[Case], verdict: &mut Verdict) {
         if !cut_off.is_empty() {
             verdict.find(wording::proxy_unreachable(proxy, &cut_off, cases.len()));
         }
+        let refusal =
+            Cause::NotSent(StepFailure { step: Step::Proxy, cause: Failure::Status(407) });
+        let unauthorised = having(&|cause| *cause == refusal);
+        if !unauthorised.is_empty() {
+            verdict.find(wording::proxy_credentials(proxy, &unauthorised));
+        }
+        cut_off.extend(unauthorised);
         if cut_off.len() == cases.len() {
             return;
         }

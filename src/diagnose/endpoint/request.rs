@@ -83,7 +83,12 @@ pub fn judge(target: &Target, matrices: &[Matrix<'_>], verdict: &mut Verdict) ->
         ]));
     }
     if lines.is_empty() {
-        lines.push(line(CheckStatus::Skipped, "no connection could carry it", None));
+        let mut attempts = matrices.iter().flat_map(Matrix::all);
+        let why = match attempts.any(|(dial, attempt)| dial.request && attempt.failure.is_none()) {
+            true => "the server asked for a client certificate, and hung up without one",
+            false => "no connection could carry it",
+        };
+        lines.push(line(CheckStatus::Skipped, why, None));
     }
     verdict.lines.extend(lines);
     at_fault

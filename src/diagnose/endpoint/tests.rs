@@ -220,6 +220,13 @@ fn silence_that_a_smaller_mss_ends_is_only_suspected() {
 }
 
 #[test]
+fn a_bad_certificate_that_does_not_follow_the_hello_is_a_bad_certificate() {
+    let balanced =
+        |dial: &Dial| steady(if dial.attempt.is_multiple_of(2) { "ox" } else { "xo" }, dial);
+    assert_eq!(Trial::new().codes(balanced), "tls_name_mismatch");
+}
+
+#[test]
 fn an_outage_that_starts_mid_round_is_no_firewall() {
     assert_eq!(
         Trial::new().codes(|dial| steady(if dial.attempt == 0 { "os" } else { "s" }, dial)),

@@ -56,6 +56,20 @@ pub fn proxy_unreachable(proxy: &Proxy, cases: &[&Case], tried: usize) -> Findin
         .with_evidence(evidence_of(cases))
 }
 
+pub fn proxy_credentials(proxy: &Proxy, cases: &[&Case]) -> Finding {
+    let fault = if proxy.authorization.is_some() {
+        "does not accept this pod's credentials"
+    } else {
+        "wants credentials"
+    };
+    Finding::new(Code::ProxyRefused, format!("The proxy {proxy} {fault} (status 407)"))
+        .with_evidence(evidence_of(cases))
+        .with_first_step(format!(
+            "Put a valid, percent-encoded user and password in the URL in {}.",
+            proxy.source
+        ))
+}
+
 /// Where the attempts went, the step that failed, and a line for each hello.
 pub fn evidence(target: &Target, matrix: &Matrix<'_>) -> Vec<String> {
     let real = || matrix.real.iter().flat_map(|&hello| matrix.row(hello));
@@ -230,10 +244,6 @@ fn headline(target: &Target, cause: &Cause, cases: &[&Case]) -> Finding {
 fn not_sent(target: &Target, failure: &StepFailure, cases: &[&Case]) -> Finding {
     let endpoint = target.authority();
     let (code, summary) = match (failure.step, &failure.cause) {
-        (Step::Proxy, Failure::Status(407)) => (
-            Code::ProxyRefused,
-            format!("The proxy wants other credentials for {endpoint} (status 407)"),
-        ),
         (Step::Proxy, cause) => (
             Code::ProxyRefused,
             format!("The proxy refuses or fails to connect to {endpoint} ({cause})"),
