@@ -170,7 +170,8 @@ const MAX_HANDPICKED: usize = 16;
 /// As large as a ConfigMap can be, and several times the public roots.
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
-#[cfg(all(test, feature = "sim"))]
+#[cfg(test)]
+#[cfg(feature = "sim")]
 mod tests {
     use proptest::{collection::vec, prelude::any};
 

@@ -7,11 +7,13 @@ pub(super) mod client;
 mod connect;
 mod follow;
 mod lookup;
-#[cfg(all(test, feature = "sim"))]
+#[cfg(test)]
+#[cfg(feature = "sim")]
 mod mock;
 mod objects;
 mod state;
-#[cfg(all(test, feature = "sim"))]
+#[cfg(test)]
+#[cfg(feature = "sim")]
 mod tests;
 
 use std::{net::SocketAddr, time::Duration};

@@ -207,7 +207,7 @@ fn to_target(
     match (preset.cloud(), &surroundings.trusts.aws) {
         (Cloud::Aws, Ok(trust)) => target.trust = trust.clone(),
         (Cloud::Aws, Err(problem)) => {
-            advice = format!("AWS_CA_BUNDLE is ignored: {problem}. {advice}")
+            advice = format!("AWS_CA_BUNDLE is ignored: {problem}. {advice}");
         }
         _ => {}
     }
