@@ -15,7 +15,7 @@ fn a_condition_appears_with_an_event_and_clears_with_the_fault() {
 
     let condition = lab.condition(N2, DNS, "False");
     assert!(condition["message"].as_str().unwrap().contains(Lab::WRONG_DNS), "{condition}");
-    assert_eq!(simplified(&condition["reason"]), "dnswrongnameserver");
+    assert_eq!(condition["reason"], "DNSWrongNameserver");
     let warning = event(&lab, N2, "Warning");
     assert!(warning["message"].as_str().unwrap().contains(Lab::WRONG_DNS), "{warning}");
     let described = lab.kubectl("describe node k-n2").text();
@@ -176,11 +176,6 @@ fn event(lab: &Lab, node: Node, kind: &str) -> Value {
         let events = lab.kubectl(&format!("get events -o json --field-selector {selector}")).json();
         events["items"].get(0).cloned().ok_or_else(|| lab.kubectl("get events -o wide").text())
     })
-}
-
-/// A code and its CamelCase form compare equal.
-fn simplified(reason: &Value) -> String {
-    reason.as_str().unwrap().replace('_', "").to_lowercase()
 }
 
 const COMPONENT: &str = "manifests/components/node-conditions";
