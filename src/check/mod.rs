@@ -37,6 +37,7 @@ pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclu
         hints,
         on_progress,
         limits: Limits::new(),
+        redone: Cell::new(0),
         choice: watch::Sender::new(Choice::Undecided),
         lookups: plan.names_to_resolve().into_iter().map(|name| (name, OnceCell::new())).collect(),
     };
@@ -60,7 +61,12 @@ pub async fn round(plan: &Plan, hints: &Hints, on_progress: &dyn Fn()) -> Conclu
         Some(last) if resolver != round.resolver().await => round.look_up_all(last).await,
         _ => round.lookups.into_iter().filter_map(|(_, lookup)| lookup.into_inner()?).collect(),
     };
-    conclude(plan, hints, &Observed { servers, resolver, lookups, visits }, Timestamp::now())
+    conclude(
+        plan,
+        hints,
+        &Observed { servers, resolver, lookups, visits, redone: round.redone.get() },
+        Timestamp::now(),
+    )
 }
 
 struct Round<'a> {
@@ -68,6 +74,7 @@ struct Round<'a> {
     hints: &'a Hints,
     on_progress: &'a dyn Fn(),
     limits: Limits,
+    redone: Cell<usize>,
     choice: watch::Sender<Choice>,
     /// Each name is looked up once, however many targets need it.
     lookups: Vec<(&'a str, OnceCell<Option<LookedUp>>)>,
@@ -171,7 +178,7 @@ impl Round<'_> {
 
     async fn ask(&self, query: Query, stall: Stall<Query>) -> Answer {
         let _socket = self.limits.query_socket().await;
-        let work = probe::ask(&query.question, self.plan.timeout);
+        let work = self.measure(|| probe::ask(&query.question, self.plan.timeout), Answer::is_void);
         stall.watch(self.stall_time(), &Cell::new(Step::Resolve), work).await
     }
 
@@ -187,12 +194,35 @@ impl Round<'_> {
         }
         let _socket = turn.socket_for(&dial).await;
         let step = Cell::new(Step::Connect);
-        let work =
-            Box::pin(probe::dial(target, &dial, dial.timeout.unwrap_or(self.plan.timeout), &step));
+        let timeout = dial.timeout.unwrap_or(self.plan.timeout);
+        let work = self.measure(|| probe::dial(target, &dial, timeout, &step), Attempt::is_void);
         stall.watch(self.stall_time(), &step, work).await
+    }
+
+    /// Makes an experiment again while the probe's own limits spoil it, so that they cost time and
+    /// not the verdict. What the network does to it is never retried.
+    async fn measure<O, F: Future<Output = O>>(
+        &self,
+        run: impl Fn() -> F,
+        is_void: fn(&O) -> bool,
+    ) -> O {
+        let mut observation = Box::pin(run()).await;
+        for _ in 0..MAX_REDOS {
+            if !is_void(&observation) {
+                break;
+            }
+            self.redone.set(self.redone.get() + 1);
+            (self.on_progress)();
+            // Time for other attempts to end and free their descriptors.
+            sleep(self.plan.timeout / 2).await;
+            observation = Box::pin(run()).await;
+        }
+        observation
     }
 
     fn stall_time(&self) -> Duration {
         self.plan.timeout / 5
     }
 }
+
+const MAX_REDOS: usize = 3;

@@ -43,6 +43,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Outcome {
     let config = arguments.options.load(None)?;
     let mut discovery = Discovery::local(&config)?;
+    if let Some(warning) = discovery.warning() {
+        progress::say(&format!("warning: {warning}"));
+    }
     let mut next_plan = || plan(&config, &discovery.surroundings(), Mode::Check);
     let first = next_plan();
     if arguments.dry_run {

@@ -28,12 +28,15 @@ pub struct Observed {
     pub lookups: Vec<LookedUp>,
     /// In the order of the plan's targets. `None` where there was no address to try.
     pub visits: Vec<Option<Visit>>,
+    /// Spoilt attempts that were made again, and so are in no log.
+    pub redone: usize,
 }
 
 impl Observed {
     fn spoilt(&self) -> usize {
         let attempts = self.visits.iter().flatten().flat_map(|visit| visit.log.observations());
-        attempts.filter(|(_, attempt)| attempt.is_void()).count()
+        self.redone
+            + attempts.filter(|(_, attempt)| attempt.is_void()).count()
             + self.servers.observations().filter(|(_, answer)| answer.is_void()).count()
             + self.lookups.iter().map(|lookup| lookup.spoilt).sum::<usize>()
     }
@@ -98,7 +101,7 @@ pub fn conclude(plan: &Plan, hints: &Hints, observed: &Observed, now: Timestamp)
             .collect(),
         ignored,
         spoilt,
-        incomplete: spoilt > 0 && !is_complete(plan, &judged),
+        incomplete: spoilt > observed.redone && !is_complete(plan, &judged),
     };
     let mut report =
         Report { details, ..Report::new(now, plan.node.info.clone(), checks, Vec::new()) };

@@ -131,6 +131,7 @@ impl Run {
             servers,
             resolver,
             lookups,
+            redone: 0,
             visits: plan
                 .targets
                 .iter()

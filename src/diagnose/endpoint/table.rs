@@ -33,10 +33,13 @@ pub fn causes(matrix: &Matrix<'_>, is_proxied: bool) -> Vec<Cause> {
     if matrix.trouble().is_none() {
         return Vec::new();
     }
-    let real: Vec<_> = matrix.real.iter().flat_map(|&hello| matrix.outcomes(hello)).collect();
-    let measured: Vec<_> = real.iter().filter(|outcome| **outcome != Outcome::Void).collect();
-    if measured.iter().all(|outcome| **outcome == Outcome::Passed) {
-        return if measured.is_empty() { vec![Cause::Unmeasured] } else { Vec::new() };
+    let measured_of = |&hello| matrix.outcomes(hello).filter(|outcome| *outcome != Outcome::Void);
+    if matrix.real.iter().any(|hello| measured_of(hello).next().is_none()) {
+        return vec![Cause::Unmeasured];
+    }
+    let measured: Vec<_> = matrix.real.iter().flat_map(measured_of).collect();
+    if measured.iter().all(|outcome| *outcome == Outcome::Passed) {
+        return Vec::new();
     }
     if measured.len() < 2 {
         return vec![Cause::Unmeasured];
@@ -135,14 +138,14 @@ fn read(matrix: &Matrix<'_>, hello: Hello) -> Result<Row, Cause> {
             Ok(Row::Alert)
         }
         (0, 2..) => Ok(Row::Fails),
-        (0, _) | (_, 0) if not_sent == 0 => Err(Cause::Unexplained),
+        (0, _) | (_, 0) if not_sent == 0 => Err(Cause::Unmeasured),
         _ => Err(Cause::Intermittent),
     }
 }
 
 /// The most telling failure, if all attempts ended at the same step. ICMP errors are rate-limited,
 /// so some attempts at a rejected address only time out.
-fn never_sent(outcomes: &[&Outcome]) -> Option<StepFailure> {
+fn never_sent(outcomes: &[Outcome]) -> Option<StepFailure> {
     let failures: Vec<_> = outcomes
         .iter()
         .map(|outcome| match outcome {

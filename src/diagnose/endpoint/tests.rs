@@ -10,8 +10,8 @@ use crate::{
     diagnose::{Conclusion, Coverage, Hints, Observed, TargetHints, conclude, rehearsal::rehearse},
     model::{
         Attempt, Certificate, CertificateProblem, CheckStatus, Code, Dial, Failure, Handshake,
-        Hello, Host, HttpReply, Level, Override, Plan, Proxy, Request, Route, Shape, Step,
-        StepFailure, Target, Via,
+        Hello, Host, HttpReply, Level, Override, Plan, Proxy, Request, Route, Shape, Status, Step,
+        StepFailure, Target, Topic, Via,
     },
 };
 
@@ -167,7 +167,7 @@ fn reads_the_table() {
         ("aaaaa", "tls_handshake_failed"),
         ("ccccc", "tls_handshake_failed"),
         ("ddddd", "tls_handshake_failed"),
-        ("osLLL", "tls_handshake_failed"),
+        ("osLLL", ""),
         ("osTTT", "intermittent_failure"),
         ("xxxxx", "tls_name_mismatch"),
         ("xssss", "tls_split_hello_dropped tls_name_mismatch"),
@@ -175,7 +175,6 @@ fn reads_the_table() {
         ("R", "tcp_refused"),
         ("TU", "tcp_unreachable"),
         ("L", ""),
-        ("Lo", ""),
     ] {
         for seed in 0..8 {
             assert_eq!(
@@ -390,10 +389,12 @@ fn policy_decides_the_level_of_findings_checks_and_success() {
 
 #[test]
 fn what_was_not_measured_is_not_judged() {
-    let (conclusion, _) = Trial::new().run(|_| attempt('L'));
-    assert!(conclusion.judged.iter().all(|subject| subject.target.is_none()));
-    assert_eq!(conclusion.report.details.targets[0].success, None);
-    assert!(conclusion.report.details.incomplete);
+    for row in ["L", "Lo", "oL", "osLLL"] {
+        let (conclusion, _) = Trial::new().run(|dial| steady(row, dial));
+        assert!(conclusion.judged.iter().all(|subject| subject.topic != Topic::Path), "{row}");
+        assert_eq!(conclusion.report.details.targets[0].success, None, "{row}");
+        assert_eq!(conclusion.report.status, Status::Unknown, "{row}");
+    }
     assert!(
         !Trial::new()
             .run(|dial| attempt(if dial.attempt == 0 { 'L' } else { 'o' }))

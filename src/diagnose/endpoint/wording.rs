@@ -163,6 +163,7 @@ fn tally<'a>(matrix: &Matrix<'_>, attempts: impl Iterator<Item = &'a Attempt>) -
         &attempt.failure,
     ) {
         (Outcome::Passed, _) | (_, None) => format!("{times} of {total} passed"),
+        (Outcome::Void, Some(cause)) => format!("{times} of {total} {}", cause.cause),
         (Outcome::NotSent(_), Some(cause)) => format!(
             "{times} of {total} failed at {} ({})",
             cause.step.name(),
