@@ -11,6 +11,9 @@ impl Config {
                 || self.dns.names.iter().any(|known| known.trim_end_matches('.') == name)
         };
         let overrides = self.overrides.iter().enumerate().filter_map(|(index, rule)| {
+            if rule.target.is_some() && rule.code.is_node_wide() {
+                return Some(format!("overrides[{index}].target: {} is never about a target, so this matches nothing", rule.code));
+            }
             let name = quote(rule.target.as_deref().filter(|name| !is_known(name))?);
             Some(format!("overrides[{index}].target: this file has no target named {name}"))
         });

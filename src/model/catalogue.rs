@@ -72,6 +72,14 @@ impl Code {
         matches!(self, Self::IntermittentFailure | Self::TlsHandshakeFailed)
     }
 
+    /// Whether its findings never have a target.
+    pub fn is_node_wide(self) -> bool {
+        !matches!(
+            self.entry().topic,
+            Topic::Lookup | Topic::Path | Topic::Certificate | Topic::Request
+        )
+    }
+
     /// The code that a misspelt one most likely means.
     pub fn closest_to(name: &str) -> Option<Self> {
         Self::ALL

@@ -204,6 +204,8 @@ fn the_cloud_is_raised_only_where_it_is_the_job() {
         (Agent, "", "", None, (0, true)),
         (Agent, own, "KUBERNETES_SERVICE_HOST=k", None, (1, true)),
         (Agent, own, "", Some(View::default()), (1, true)),
+        (Agent, "cloud: {enable: [gcp-iam-credentials]}", region, None, (1, false)),
+        (Agent, "cloud: {enable: [gcp-iam-credentials]}", "", Some(View::default()), (0, true)),
         (Agent, "", "", pending(), (0, false)),
         (Agent, "cloud: {provider: aws}", "", pending(), (0, false)),
         (Agent, "targets: [{name: aws-sts, endpoint: a}]", region, None, (1, false)),

@@ -35,8 +35,13 @@ fn condition(
     gap: Option<String>,
 ) -> Option<Condition> {
     let is_failure = |finding: &&Finding| finding.level == Level::Failure;
-    let is_here =
-        |finding: &&Finding| finding.subject().is_some_and(|subject| subject.topic.area() == area);
+    // One target's missing name must not keep workloads off a node whose DNS works.
+    let is_here = |finding: &&Finding| match &finding.target {
+        Some(name) if report.details.targets.iter().any(|target| target.name == *name) => {
+            area == Area::Endpoint
+        }
+        _ => finding.subject().is_some_and(|subject| subject.topic.area() == area),
+    };
     let failures: Vec<_> = report.findings.iter().filter(is_failure).filter(is_here).collect();
     let is_in_doubt = report
         .unconfirmed
@@ -85,8 +90,11 @@ mod tests {
     use crate::model::{AddressDetails, Check, Code, NodeInfo, TargetDetails};
 
     fn conditions(reached: bool, confirmed: &[Code], unconfirmed: &[Code]) -> Vec<String> {
-        let findings =
-            |codes: &[Code]| codes.iter().map(|code| Finding::new(*code, "It broke")).collect();
+        let finding = |code: &Code| match Finding::new(*code, "It broke") {
+            finding if code.is_node_wide() => finding,
+            finding => finding.about("a"),
+        };
+        let findings = |codes: &[Code]| codes.iter().map(finding).collect();
         let checks = vec![Check::new(Area::Dns, "nameserver", CheckStatus::Ok, "")];
         let mut report =
             Report::new(Timestamp::UNIX_EPOCH, NodeInfo::default(), checks, findings(confirmed));
@@ -123,6 +131,14 @@ mod tests {
         assert_eq!(
             conditions(false, &[Code::DnsUnreachable], &[]),
             ["False DNSUnreachable", "Unknown NotChecked"]
+        );
+    }
+
+    #[test]
+    fn a_missing_name_is_the_endpoints_fault() {
+        assert_eq!(
+            conditions(false, &[Code::DnsNameNotFound], &[]),
+            ["True NoFailure", "False DNSNameNotFound"]
         );
     }
 

@@ -183,10 +183,12 @@ cloud: {endpoints: {aws-sts: a, aws-ec2: b}}
 overrides:
 - {code: tcp_timeout, target: vault, level: ignore}
 - {code: tcp_timeout, target: aws-sts, level: ignore}
-- {code: tcp_timeout, target: valut, level: ignore}";
+- {code: tcp_timeout, target: valut, level: ignore}
+- {code: clock_skew, target: vault, level: ignore}";
     let said = sandbox.validate(config).success();
     let notes = [
         "note: overrides[2].target: this file has no target named `valut`",
+        "note: overrides[3].target: clock_skew is never about a target, so this matches nothing",
         "note: cloud.endpoints.aws-ec2: `cloud.enable` lacks this preset",
     ];
     assert_eq!(said.lines().skip(1).collect::<Vec<_>>(), notes);

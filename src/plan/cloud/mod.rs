@@ -40,7 +40,7 @@ pub(super) fn choose(
     let may_warn = (is_the_job || surroundings.is_in_cluster())
         && !cluster.is_some_and(|view| view.node_pending);
 
-    let clues = Clues { settings, variables, node };
+    let clues = Clues { settings, variables, node, reads_node: cluster.is_some() };
     let Some((cloud, evidence)) = clues.cloud() else {
         let of_node = match (&node.name, cluster) {
             (Some(_), _) => "The Node's providerID and labels name none of AWS, Azure and Google",
@@ -75,6 +75,7 @@ struct Clues<'a> {
     settings: &'a CloudConfig,
     variables: &'a Variables,
     node: &'a NodeInfo,
+    reads_node: bool,
 }
 
 /// Where a preset is, and how that is known.
@@ -109,15 +110,16 @@ impl Clues<'_> {
                 VARIABLES.iter().find(|(name, _)| self.variables.get(name).is_some())?;
             Some((*cloud, format!("from {name}")))
         };
+        // One config may serve clusters in several clouds, so it cannot speak for an unread Node.
         let by_settings = || {
-            let settings = self.settings;
+            let settings = Some(self.settings).filter(|_| !self.reads_node)?;
             let presets = settings.enable.iter().chain(settings.endpoints.keys());
             let of_partition = settings.partition.map(|partition| partition.cloud());
             let clouds: Vec<_> = presets.map(|preset| preset.cloud()).chain(of_partition).collect();
             let [only] = distinct(&clouds)[..] else { return None };
             Some((only, "from the other cloud settings".to_owned()))
         };
-        by_hand().or_else(by_node).or_else(by_settings).or_else(by_variable)
+        by_hand().or_else(by_node).or_else(by_variable).or_else(by_settings)
     }
 
     /// The region, and what told it. A variable outranks the Node, because the SDKs obey it.
