@@ -118,6 +118,30 @@ fn an_issuer_cannot_write_to_the_terminal() {
     }
 }
 
+#[test]
+fn a_self_signed_certificate_in_the_system_store_is_trusted() {
+    let (itself, identity) = Authority::self_signed_server(HOST).unwrap();
+    let site = website(Tls::new(identity));
+    Pod::probing(site.address()).file("system.pem", &itself.pem()).check().assert_healthy();
+}
+
+#[test]
+fn another_authority_of_the_same_name_is_not_trusted() {
+    let namesake = Authority::root("Test CA").unwrap();
+    check(namesake.issue(&[HOST], Validity::current()).unwrap())
+        .assert_findings(&["failure tls_untrusted_certificate sts.example.test"]);
+}
+
+#[test]
+fn the_authority_in_the_ca_file_has_expired() {
+    let expired = CA.intermediate("Old CA", Validity::days(-90, -1)).unwrap();
+    let mut identity = expired.issue(&[HOST], Validity::current()).unwrap();
+    identity.chain.truncate(1);
+    let site = website(Tls::new(identity));
+    let outcome = Pod::probing(site.address()).file("ca.pem", &expired.pem()).check();
+    outcome.assert_findings(&["failure tls_certificate_expired sts.example.test"]);
+}
+
 fn inspected() -> (Authority, Identity) {
     let inspector = Authority::root("Inspection CA").unwrap();
     let identity = inspector.issue(&[HOST], Validity::current()).unwrap();

@@ -338,6 +338,30 @@ fn a_name_that_only_the_service_knows_still_fails_for_workloads() {
     assert_eq!(pod(&cache).dns_service(&service).check().exit, Some(1));
 }
 
+#[test]
+fn a_slow_nxdomain_from_the_first_nameserver_is_what_workloads_get() {
+    let first = dns(53, |question, answer| match question.name.as_str() {
+        OTHER_HOST => {
+            std::thread::sleep(std::time::Duration::from_millis(700));
+            NXDOMAIN
+        }
+        _ => answer,
+    });
+    let second = healthy_dns(10);
+    let pod = pod(&first).nameserver(&second).named_target(OTHER_HOST, origin().port());
+    let outcome = pod.resolv_conf("").flags(&["--timeout", "3s"]).check();
+    outcome.assert_findings(&["failure dns_name_not_found vault.example.test"]);
+}
+
+#[test]
+fn a_name_that_the_first_nameserver_refuses_is_asked_of_the_second() {
+    let refused = DnsAnswer::Error(ResponseCode::Refused);
+    let (first, second) = (dns_but(53, |q| q.name == OTHER_HOST, refused), healthy_dns(10));
+    let pod = pod(&first).nameserver(&second).named_target(OTHER_HOST, origin().port());
+    let outcome = pod.check();
+    assert_eq!(outcome.exit, Some(0), "{outcome}");
+}
+
 fn pod(nameserver: &DnsServer) -> Pod {
     Pod::in_cluster().nameserver(nameserver).named_target(HOST, origin().port())
 }

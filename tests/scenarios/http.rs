@@ -127,6 +127,17 @@ fn a_slow_reply_is_not_a_wrong_clock() {
     pod.flags(&["--timeout", "20s"]).check().assert_healthy();
 }
 
+#[test]
+fn one_address_with_a_wrong_clock_never_alarms_the_agent() {
+    let right = plain(|| HttpResponse::new(200));
+    let ahead = |_: &HttpRequest| dated(SystemTime::now() + Duration::from_secs(600));
+    let _wrong = Website::start(beside(right.address(), 2), None, ahead).unwrap();
+    let authority = format!("{HOST}:{}", right.address().port());
+    let pin = format!("{authority}:127.0.0.2,127.0.0.1");
+    let pod = Pod::new().flags(&["--resolve", &pin, &format!("http://{authority}/")]);
+    pod.agent().assert_steady(&[], 5);
+}
+
 fn https(respond: impl Fn() -> HttpResponse + Send + Sync + 'static) -> Website {
     Website::start(ANY_PORT, Some(Tls::new(identity())), move |_| respond()).unwrap()
 }

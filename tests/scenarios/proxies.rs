@@ -85,7 +85,7 @@ fn a_plain_request_that_the_proxy_turns_away_has_not_reached_the_endpoint() {
     let proxy = answering(407);
     let pod = Pod::new().variable("HTTP_PROXY", &proxy.address().to_string());
     let outcome = pod.flags(&["http://sts.example.test/"]).check();
-    outcome.assert_findings(&["failure proxy_refused sts.example.test"]);
+    outcome.assert_findings(&["failure proxy_refused"]);
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn credentials_reach_the_proxy_and_no_output() {
     let (proxy, dead) = (proxy.unwrap(), DeadPort::refusing(ANY_PORT));
     let through = |url: String| Pod::new().variable("HTTPS_PROXY", &url).flags(&[HOST, OTHER_HOST]);
     let pod = through(format!("http://alice:hunter2%40x@{}", proxy.address()));
-    pod.check().assert_findings(&["failure proxy_refused vault.example.test"]);
+    pod.check().assert_findings(&["failure proxy_refused"]);
 
     let agent = pod.agent();
     agent.wait_for_findings(&["proxy_refused"]);
@@ -197,6 +197,21 @@ fn the_name_of_the_proxy_is_resolved_through_the_service_when_the_nameserver_is_
     let pod = pod.variable("HTTPS_PROXY", &format!("{THIRD_HOST}:{}", proxy.address().port()));
     pod.flags(&[HOST]).check().assert_findings(&["failure dns_wrong_nameserver"]);
     assert!(!proxy.requests().is_empty());
+}
+
+#[test]
+fn wrong_credentials_are_one_finding_for_all_targets() {
+    let proxy = answering(407);
+    let outcome = behind(proxy.address()).flags(&[HOST, OTHER_HOST]).check();
+    outcome.assert_findings(&["failure proxy_refused"]).assert_mentions(&["407"]);
+}
+
+#[test]
+fn nothing_but_targets_behind_an_unsupported_proxy_is_nothing_to_check() {
+    let proxy = DeadPort::refusing(ANY_PORT);
+    let pod = Pod::new().variable("HTTPS_PROXY", &format!("socks5://{}", proxy.address()));
+    let outcome = pod.flags(&[HOST]).check();
+    assert_eq!(outcome.exit, Some(2), "{outcome}");
 }
 
 fn behind(proxy: SocketAddr) -> Pod {

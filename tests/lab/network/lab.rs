@@ -62,7 +62,11 @@ impl Lab {
         findings: &[&str],
         check: impl Fn() -> Outcome + Sync,
     ) -> Outcome {
-        let mut outcomes = each(0..repeats(), |_| check());
+        // Suricata is slow to send resets, and falls behind when diagnoses come several at a time.
+        let mut outcomes = match self.scenario.contains("reset") {
+            true => (0..repeats()).map(|_| check()).collect(),
+            false => each(0..repeats(), |_| check()),
+        };
         let right = outcomes.iter().filter(|outcome| outcome.findings() == findings).count();
         println!("{}: {findings:?} in {right} of {} runs", self.scenario, outcomes.len());
         for outcome in &outcomes {

@@ -9,7 +9,7 @@ fn the_proxy_lets_one_name_through_for_the_right_password() {
     let denied = ["failure proxy_refused denied.lab.test"];
     lab.assert_repeatedly(&denied, || through(&lab, PROXY, "denied.lab.test"))
         .assert_mentions(&["403"]);
-    let refused = ["failure proxy_refused sts.lab.test"];
+    let refused = ["failure proxy_refused"];
     lab.assert_repeatedly(&refused, || through(&lab, "http://198.18.2.2:3128", HOST))
         .assert_mentions(&["407"]);
     let unreachable = ["failure proxy_unreachable"];
