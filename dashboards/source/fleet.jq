@@ -35,7 +35,8 @@ def p90_by_target($expr): "quantile by (target) (0.9, \($expr))";
 
 def true_node($expr): "label_replace(\($expr), \"node\", \"$1\", \"exported_node\", \"(.+)\")";
 def silent_nodes:
-  ("kube_pod_info{cluster=~\"$cluster\", created_by_kind=\"DaemonSet\", created_by_name=~\".*nodeprobe.*\"}"
+  ("kube_pod_info{cluster=~\"$cluster\", created_by_kind=\"DaemonSet\", created_by_name=~\".*nodeprobe.*\""
+    | "\(.), node!=\"\"} or label_replace(\(.), node=\"\"}, \"node\", \"$1\", \"pod\", \"(.+)\")"
     | "label_replace(\(.), \"network\", \"pod\", \"host_network\", \"false|\")"
     | "label_replace(\(.), \"network\", \"host\", \"host_network\", \"true\")") as $pods
   | "group by (cluster, node, network) (\(true_node($pods))) unless on (cluster, node, network) "

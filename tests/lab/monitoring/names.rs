@@ -132,7 +132,7 @@ impl Emitted {
         mistakes
     }
 
-    /// The same, and labels to group by, match on or print that nothing has.
+    /// The same, and labels to group by, match on or print that nothing has and no `label_replace` makes.
     fn mistakes_in_query(&self, query: &str) -> Vec<String> {
         let uses = Regex::new(
             r"\b(?:by|on|without|ignoring|group_left|group_right) \(([\w, ]+)\)|\$labels\.(\w+)",
@@ -140,8 +140,11 @@ impl Emitted {
         let mut mistakes = self.mistakes_in_text(query);
         for found in uses.unwrap().captures_iter(query) {
             let labels = found.get(1).or(found.get(2)).unwrap().as_str().split(", ");
-            let is_known =
-                |label| self.values.contains_key(label) || FROM_THE_SCRAPE.contains(&label);
+            let is_known = |label| {
+                self.values.contains_key(label)
+                    || FROM_THE_SCRAPE.contains(&label)
+                    || query.contains(&format!("\"{label}\", \"$1"))
+            };
             mistakes.extend(labels.filter(|label| !is_known(*label)).map(str::to_owned));
         }
         mistakes

@@ -1,7 +1,8 @@
 # Prometheus rules for nodeprobe. docs/monitoring.md explains the alerts.
 #
 # The alerts on findings share one way of keeping time:
-#   2 minutes   A node counts once its finding has lasted, so a node's first seconds never do.
+#   4 in 12     A node counts while it has a finding that it had in 4 of the last 12 minutes, so
+#               blips and a node's first 3 minutes never do.
 #   5 minutes   A pool's count is held, so replacing its nodes or agents does not reset `for`.
 #   3 minutes   No pool starts its `for` until the fault has been known somewhere for this long.
 #               Agents notice a fault up to two minutes apart. This way its pools fire in the same
@@ -16,12 +17,12 @@ groups:
             group by (cluster, namespace, network, pool, node) (nodeprobe_node_info)
           )
 
-      # A range, so that a finding that comes and goes on one node lasts too.
+      # A subquery counts minutes whatever the scrape interval, and across a node's agents.
       - record: node:nodeprobe_finding:lasting
         expr: |
           group by (cluster, namespace, network, pool, node, code, level, target) (nodeprobe_finding)
           and on (cluster, namespace, network, node, code, target)
-          present_over_time(nodeprobe_finding[8m] offset 2m)
+          count_over_time(group by (cluster, namespace, network, node, code, target) (nodeprobe_finding)[12m:1m]) >= 4
 
       # The failures that spare classical hellos. The handshake gauge ignores overrides, so it only
       # sorts findings. It is absent while DNS is down; then the code alone decides.
@@ -42,11 +43,20 @@ groups:
       - record: pool:nodeprobe_finding:post_quantum_only
         expr: count without (node, level) (node:nodeprobe_finding:post_quantum_only)
 
-      - record: pool:nodeprobe_finding:failures
+      # One outage can show as several codes, so `check` says what fails: a target, or else DNS, or
+      # else the code itself.
+      - record: node:nodeprobe_finding:failures
         expr: |
-          count without (node, level) (
-            node:nodeprobe_finding:lasting{level="failure"} unless node:nodeprobe_finding:post_quantum_only
-          )
+          label_replace(label_replace(
+            node:nodeprobe_finding:lasting{level="failure"} unless node:nodeprobe_finding:post_quantum_only,
+            "check", "$1$2", "code", "(dns)_.*|(.*)"),
+            "check", "target $1", "target", "(.+)")
+
+      - record: pool:nodeprobe_finding:failures
+        expr: count without (node, level) (node:nodeprobe_finding:failures)
+
+      - record: pool:nodeprobe_finding:failures_by_check
+        expr: count without (node) (group without (code, level, target) (node:nodeprobe_finding:failures))
 
       - record: pool:nodeprobe_finding:warnings
         expr: count without (node, level) (node:nodeprobe_finding:lasting{level="warning"})
@@ -58,24 +68,29 @@ groups:
         expr: |
           (
             pool:nodeprobe_finding:failures
+            and on (cluster, namespace, network, pool, check)
+            pool:nodeprobe_finding:failures_by_check
             > on (cluster, namespace, network, pool) group_left ()
             (max_over_time(pool:nodeprobe_node_info:count{pool!=""}[5m]) >= 3) / 2
           )
           or
           (
             pool:nodeprobe_finding:failures
-            and on (cluster, namespace, network, code, target)
-            sum without (pool) (pool:nodeprobe_finding:failures)
+            and on (cluster, namespace, network, check)
+            sum without (pool) (pool:nodeprobe_finding:failures_by_check)
             > on (cluster, namespace, network) group_left ()
             sum without (pool) (max_over_time(pool:nodeprobe_node_info:count[5m])) / 2
           )
 
+      # Its 3 minutes are counted, not looked back on, so that held blips cannot add up to a page.
       - alert: NodeprobeMostNodesFailing
         expr: |
-          max_over_time(pool:nodeprobe_finding:widespread_failures[5m])
-          and on (cluster, namespace, code, target)
-          max_over_time(pool:nodeprobe_finding:widespread_failures[5m] offset 3m)
-        for: 5m
+          max without (check) (
+            max_over_time(pool:nodeprobe_finding:widespread_failures[5m])
+            and on (cluster, namespace, check)
+            count_over_time(group by (cluster, namespace, check) (pool:nodeprobe_finding:widespread_failures)[12m:1m]) >= 4
+          )
+        for: 4m
         labels:
           severity: critical
         annotations:
@@ -136,15 +151,17 @@ groups:
 
       # It yields to the critical alert for the same fault here, not through a shared name: the usual
       # inhibition by name would let one fault mute every other. The longer `for` lets that one fire
-      # first.
+      # first. A fault that is critical on one network and rare on the other is likely two faults.
       - alert: NodeprobeSomeNodesFailing
         expr: |
-          max_over_time(pool:nodeprobe_finding:failures[5m])
-          and on (cluster, namespace, code, target)
-          max_over_time(pool:nodeprobe_finding:failures[5m] offset 3m)
-          unless on (cluster, namespace, code, target)
+          max without (check) (
+            max_over_time(pool:nodeprobe_finding:failures[5m])
+            and on (cluster, namespace, code, target)
+            max_over_time(pool:nodeprobe_finding:failures[5m] offset 3m)
+          )
+          unless on (cluster, namespace, network, code, target)
           ALERTS{alertname="NodeprobeMostNodesFailing", alertstate="firing"}
-        for: 10m
+        for: 9m
         labels:
           severity: warning
         annotations:
@@ -157,7 +174,7 @@ groups:
           max_over_time(pool:nodeprobe_finding:post_quantum_only[5m])
           and on (cluster, namespace, code, target)
           max_over_time(pool:nodeprobe_finding:post_quantum_only[5m] offset 3m)
-        for: 10m
+        for: 9m
         labels:
           severity: warning
         annotations:
@@ -170,7 +187,7 @@ groups:
           max_over_time(pool:nodeprobe_finding:warnings{code="tls_certificate_expiring"}[5m])
           and on (cluster, namespace, code, target)
           max_over_time(pool:nodeprobe_finding:warnings{code="tls_certificate_expiring"}[5m] offset 3m)
-        for: 10m
+        for: 9m
         labels:
           severity: warning
         annotations:
@@ -183,7 +200,7 @@ groups:
           max_over_time(pool:nodeprobe_finding:warnings{code!="tls_certificate_expiring"}[5m])
           and on (cluster, namespace, code, target)
           max_over_time(pool:nodeprobe_finding:warnings{code!="tls_certificate_expiring"}[5m] offset 3m)
-        for: 10m
+        for: 9m
         labels:
           severity: info
         annotations:
@@ -196,12 +213,15 @@ groups:
       # The DaemonSet's own pods say which nodes should report, whatever its selector and tolerations.
       # A node whose kubelet is gone is another alert's business; one that is merely not ready counts,
       # as that is how a broken CNI looks. A scrape config that sets `node` or `namespace` moves the
-      # original label to `exported_…`.
+      # original label to `exported_…`. A pod that has no node yet goes by its own name.
       - record: node:kube_pod_info:nodeprobe_silent
         expr: |
           group by (cluster, namespace, network, node) (
             label_replace(label_replace(label_replace(label_replace(
-              kube_pod_info{created_by_kind="DaemonSet", created_by_name=~".*nodeprobe.*"},
+              kube_pod_info{created_by_kind="DaemonSet", created_by_name=~".*nodeprobe.*", node!=""}
+              or label_replace(
+                kube_pod_info{created_by_kind="DaemonSet", created_by_name=~".*nodeprobe.*", node=""},
+                "node", "$1", "pod", "(.+)"),
               "network", "pod", "host_network", "false|"),
               "network", "host", "host_network", "true"),
               "node", "$1", "exported_node", "(.+)"),

@@ -48,6 +48,15 @@ fn new_nodes_and_rollouts_are_not_missing() {
 }
 
 #[test]
+fn an_unscheduled_pod_is_missing_but_a_succession_of_them_is_not() {
+    let others = || Scenario::default().agents(healthy("a", 1));
+    with_pod(others(), r#"pod="stuck""#, 10..END).fires([missing(25..END)]);
+    (0..END)
+        .fold(others(), |all, at| with_pod(all, &format!("pod=\"{at}\""), at..at + 2))
+        .stays_quiet();
+}
+
+#[test]
 fn a_node_that_is_off_is_not_missing_but_one_that_is_not_ready_is() {
     let ready = |status: &str| {
         let condition = |each| {
@@ -85,6 +94,17 @@ fn a_cluster_whose_agents_all_vanish_is_missing_beside_others() {
         .agents([Agent::new("a", 0).labelled(&east).living(0..10)])
         .agents(labelled(healthy("a", 1), &[("cluster", "west")]))
         .fires([missing(35..END).with(&east)]);
+}
+
+#[test]
+fn a_release_that_loses_its_agents_is_missing_unless_it_was_uninstalled() {
+    let host = [("network", "host")];
+    let with_pod_until = |end| {
+        with_pod(Scenario::default(), r#"node="a-0",host_network="true""#, 0..end)
+            .agents([Agent::new("a", 0), Agent::new("a", 0).labelled(&host).living(0..10)])
+    };
+    with_pod_until(END).fires([missing(35..END).with(&host)]);
+    with_pod_until(10).stays_quiet();
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_critical_fault_does_not_hide_another() {
 fn a_fault_that_spreads_and_recedes_changes_severity() {
     let mut agents = pool("a", 5, 4, |agent| agent.failing(20..35));
     agents[0] = Agent::new("a", 0).failing(0..END);
-    Scenario::default().agents(agents).fires([most(30..40), some(15..30).and_again(50..END)]);
+    Scenario::default().agents(agents).fires([most(30..40), some(15..30).and_again(49..END)]);
 }
 
 #[test]
@@ -105,6 +105,67 @@ fn clusters_and_networks_are_counted_apart() {
 }
 
 #[test]
+fn a_critical_fault_on_one_network_does_not_hide_the_other() {
+    let host = [("network", "host")];
+    let on_the_host = || Scenario::default().agents(labelled(pool("a", 4, 4, broken), &host));
+    on_the_host().agents(pool("a", 4, 1, broken)).fires([most(20..END).with(&host), some(25..END)]);
+    on_the_host()
+        .agents(pool("a", 4, 4, |agent| agent.failing(12..END)))
+        .fires([most(20..END).with(&host), most(20..END)]);
+}
+
+#[test]
+fn an_outage_under_several_codes_is_critical() {
+    for (target, codes) in [
+        ("", ["dns_unreachable", "dns_service_unreachable"]),
+        ("sts", ["tcp_timeout", "dns_name_not_found"]),
+    ] {
+        for name in ["a", ""] {
+            let agent = |n: usize| {
+                Agent::new(name, n).finding(codes[n % 2], "failure", target, |at| at >= 10)
+            };
+            Scenario::default().agents((0..10).map(agent)).fires(codes.map(|code| {
+                most(20..END).with(&[("pool", name), ("code", code), ("target", target)])
+            }));
+        }
+    }
+}
+
+#[test]
+fn an_outage_whose_code_keeps_changing_is_critical() {
+    let codes = ["tcp_timeout", "intermittent_failure"];
+    let agent = |number: usize| {
+        (0..2).fold(Agent::new("a", number), |agent, turn| {
+            agent.finding(codes[turn], "failure", "sts", |at| {
+                at >= 9 && (at / 3 + number) % 2 == turn
+            })
+        })
+    };
+    Scenario::default()
+        .agents((0..10).map(agent))
+        .fires(codes.map(|code| most(22..END).with(&[("code", code)])));
+}
+
+#[test]
+fn an_unrelated_finding_does_not_join_an_outage() {
+    let node_wide = |agent: Agent, code| agent.finding(code, "failure", "", |at| at >= 10);
+    let mut agents = pool("a", 5, 4, |agent| node_wide(agent, "dns_unreachable"));
+    agents[0] = node_wide(broken(agents[0].clone()), "node_label_missing");
+    Scenario::default().agents(agents).fires([
+        most(20..END).with(&[("code", "dns_unreachable"), ("target", "")]),
+        some(25..END).with(&[("code", "node_label_missing"), ("target", "")]),
+        some(25..END),
+    ]);
+}
+
+#[test]
+fn a_node_with_two_codes_counts_once() {
+    Scenario::default()
+        .agents(pool("a", 5, 2, |agent| fails_with(broken(agent), "tcp_refused")))
+        .fires([some(25..END), some(25..END).with(&[("code", "tcp_refused")])]);
+}
+
+#[test]
 fn a_node_with_two_agents_counts_once() {
     Scenario::default()
         .agents(pool("a", 5, 2, broken))
@@ -113,14 +174,14 @@ fn a_node_with_two_agents_counts_once() {
 }
 
 #[test]
-fn a_rollout_does_not_reset_or_resolve_an_alert() {
+fn a_rollout_delays_an_alert_by_its_gap_at_most_and_does_not_resolve_it() {
     let pod = |name, life: Range<usize>| {
         let agents = pool("a", 3, 3, |agent| agent.failing(10..END).living(life.clone()));
         labelled(agents, &[("pod", name)])
     };
     Scenario::default()
         .agents([pod("first", 0..16), pod("second", 18..30), pod("third", 33..END)].concat())
-        .fires([most(20..END)]);
+        .fires([most(22..END)]);
 }
 
 #[test]
@@ -150,13 +211,27 @@ fn a_finding_that_flaps_on_one_node_is_not_lost() {
         |agent: Agent| agent.finding(code, "failure", "sts", |at| at >= 9 && at % 3 == 0);
     Scenario::default()
         .agents(pool("a", 5, 1, flapping))
-        .fires([some(25..END).with(&[("code", code)])]);
+        .fires([some(30..END).with(&[("code", code)])]);
 }
 
 #[test]
 fn the_first_minutes_of_new_nodes_fire_nothing() {
-    let born = |at| Agent::new("a", at).living(at..at + 5).failing(at..at + 2);
-    Scenario::default().agents(healthy("b", 1)).agents((0..END).map(born)).stays_quiet();
+    let born = |at| Agent::new("a", at).living(at..at + 20).failing(at..at + 3);
+    for every in [1, 5] {
+        let new = (0..END).step_by(every).map(born);
+        Scenario::default().agents(healthy("b", 1)).agents(new).stays_quiet();
+    }
+}
+
+#[test]
+fn blips_on_every_node_fire_nothing() {
+    let every_five: Vec<_> = (10..END).step_by(5).collect();
+    for minutes in [&[10, 15, 20][..], &[10, 11, 12, 17], &[10, 11, 12, 17, 22], &every_five] {
+        let blips = |agent: Agent| {
+            agent.finding("tcp_timeout", "failure", "sts", |at| minutes.contains(&at))
+        };
+        Scenario::default().agents(pool("a", 3, 3, blips)).stays_quiet();
+    }
 }
 
 #[test]
@@ -198,7 +273,7 @@ fn a_fault_that_stops_classical_hellos_too_is_not_a_post_quantum_one() {
         let total = |agent| fails_with(agent, code).classical(|at| Some(at < 10));
         Scenario::default()
             .agents(pool("a", 3, 3, total))
-            .fires([most(21..END).with(&[("code", code)])]);
+            .fires([most(20..END).with(&[("code", code)])]);
     }
 }
 
