@@ -25,7 +25,7 @@ use crate::{
   nodeprobe fleet --from fleet.json
 
 Exit status: 0 healthy or warnings only; 1 a failure, or an agent that is silent, stale or missing;
-2 could not run, or no node has a verdict yet.")]
+2 could not run, or most nodes have no verdict yet.")]
 pub struct Arguments {
     /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]

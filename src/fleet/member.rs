@@ -54,7 +54,7 @@ pub enum State {
     Pending,
     /// The node is not meant to have an agent.
     Exempt,
-    /// It has a pod, which gave no report. A later release's states are read as this one.
+    /// It has a pod, which gave no verdict. A later release's states are read as this one.
     #[serde(other)]
     Silent,
 }
@@ -102,7 +102,10 @@ impl Member {
         let absence = match (now.and_then(|now| overdue(&report, now)), report.status) {
             (Some(age), _) => Some((State::Stale, format!("its last report is {} old", span(age)))),
             (None, Status::Unknown) if report.findings.is_empty() => {
-                Some((State::Pending, "the agent has not checked anything yet".to_owned()))
+                Some(match report.checks[..] {
+                    [] => (State::Pending, "the agent has not checked anything yet".to_owned()),
+                    _ => (State::Silent, NO_VERDICT.to_owned()),
+                })
             }
             (None, _) => None,
         };
@@ -234,6 +237,8 @@ fn is_plain(text: &str) -> bool {
     text.len() <= 1_000 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
+const NO_VERDICT: &str =
+    "its last round gave no verdict; the agent's own report says what it skipped, and why";
 /// A round in which hundreds of targets time out takes minutes.
 const LONGEST_ROUND: Duration = Duration::from_secs(300);
 const MAX_CHECKS: usize = 5_000;

@@ -67,7 +67,7 @@ impl FleetReport {
         }
     }
 
-    /// A failure also when an agent is silent, and unknown when no node has a verdict.
+    /// A failure also when an agent is silent, and unknown when most nodes have no verdict.
     pub fn status(&self) -> Status {
         self.status
     }
@@ -125,6 +125,7 @@ impl Counts {
     fn status(&self) -> Status {
         match self {
             _ if self.failing + self.unreported > 0 => Status::Failure,
+            _ if self.pending > self.healthy + self.warning => Status::Unknown,
             _ if self.warning > 0 => Status::Warning,
             _ if self.healthy > 0 => Status::Ok,
             _ => Status::Unknown,

@@ -1,6 +1,9 @@
 //! Reports from JSON: an agent's answer, or files as people and their shells save them.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use serde::{
@@ -11,7 +14,7 @@ use serde::{
 use super::{FleetReport, member::Member};
 use crate::{
     config::file,
-    model::{Check, Code, Details, Finding, NodeInfo, Report, Status, printable},
+    model::{Check, Code, Details, Finding, Network, NodeInfo, Report, Status, printable},
 };
 
 /// Ten times what 5,000 nodes need.
@@ -47,14 +50,20 @@ impl Reader {
 
     /// Of several reports from one agent, the latest counts.
     pub fn finish(mut self) -> FleetReport {
+        let reports = latest_of_each(self.reports);
         // The median, so that one clock that runs ahead cannot make the other reports stale.
-        let mut times: Vec<_> = self.reports.iter().map(|report| report.time).collect();
+        let is_skewed =
+            |report: &Report| report.findings.iter().any(|found| found.is(Code::ClockSkew));
+        let mut times: Vec<_> = reports
+            .values()
+            .filter(|report| !is_skewed(report))
+            .map(|report| report.time)
+            .collect();
         times.sort_unstable();
-        let usual_time = times.get(times.len().saturating_sub(1) / 2).copied();
-        for (index, report) in self.reports.into_iter().enumerate() {
-            let name = report.node.name.clone().unwrap_or_else(|| format!("report-{}", index + 1));
-            let skewed = report.findings.iter().any(|finding| finding.is(Code::ClockSkew));
-            self.members.push(Member::from_report(name, report, usual_time.filter(|_| !skewed)));
+        let usual_time = times.get(times.len() / 2).copied();
+        for ((name, _), report) in reports {
+            let now = usual_time.filter(|_| !is_skewed(&report));
+            self.members.push(Member::from_report(name, report, now));
         }
         let mut members: Vec<_> = self.members.into_iter().map(Member::tamed).collect();
         members.sort_by(|left, right| {
@@ -75,6 +84,19 @@ impl Reader {
         self.notes.extend(document.notes.iter().take(MAX_NOTES).map(|note| printable(note)));
         Ok(())
     }
+}
+
+/// By node, and whether it is on the host network. Reports that name no node are numbered.
+fn latest_of_each(reports: Vec<Report>) -> BTreeMap<(String, bool), Report> {
+    let mut latest = BTreeMap::<_, Report>::new();
+    for (index, report) in reports.into_iter().enumerate() {
+        let name = report.node.name.clone().unwrap_or_else(|| format!("report-{}", index + 1));
+        let key = (name, report.node.network == Some(Network::Host));
+        if latest.get(&key).is_none_or(|known| known.time < report.time) {
+            latest.insert(key, report);
+        }
+    }
+    latest
 }
 
 /// The answer of one agent.

@@ -149,7 +149,9 @@ fn nodes_that_are_coming_or_going_fail_nothing() {
     cluster.nodes[2]["metadata"]["deletionTimestamp"] = json!(A_MOMENT_AGO);
     cluster.pods.push(waiting(pod("starting", "starting", "nodeprobe"), "ContainerCreating"));
     cluster.pods[1]["metadata"]["creationTimestamp"] = json!(A_MOMENT_AGO);
-    cluster.serve().fleet(&[]).says(0, &["4 nodes, 1 healthy, 3 pending"]);
+    cluster.add("second", "general", healthy("second"));
+    cluster.add("third", "general", healthy("third"));
+    cluster.serve().fleet(&[]).says(0, &["6 nodes, 3 healthy, 3 pending"]);
 }
 
 #[test]
@@ -181,6 +183,7 @@ fn in_a_rollout_the_pod_with_a_verdict_speaks_for_the_node() {
     let mut cluster = Cluster::new();
     let mut unfinished = report("a", &[]);
     unfinished["status"] = json!("unknown");
+    unfinished["checks"] = json!([]);
     for (name, new_agent) in [("a", Agent::Answers(unfinished.to_string())), ("b", healthy("b"))] {
         cluster.add(name, "spot", failing(name));
         let mut new = pod(&format!("{name}-new"), name, "nodeprobe");

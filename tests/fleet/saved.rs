@@ -166,3 +166,32 @@ fn a_cause_that_hits_several_targets_is_told_once() {
     assert_eq!(printed.stdout.matches("tcp_timeout").count(), 1);
     assert!(printed.stdout.lines().all(|line| line.chars().count() <= 100), "{}", printed.stdout);
 }
+
+#[test]
+fn old_reports_do_not_set_the_time_that_others_are_judged_by() {
+    let old = |node, time: &str| {
+        let mut report = report(node, &[]);
+        report["time"] = json!(time);
+        report
+    };
+    from(json!([old("a", "2026-02-24T12:00:00Z"), report("b", &[])]))
+        .says(1, &["a: its last report is 5 days old", "1 healthy"]);
+    let repeated = old("a", "2026-03-01T11:00:00Z");
+    from(json!([repeated, repeated, repeated, report("b", &[]), report("c", &[])]))
+        .says(1, &["3 nodes, 1 without a report, 2 healthy"]);
+}
+
+#[test]
+fn one_healthy_node_does_not_speak_for_many_without_a_verdict() {
+    let unknown = |node, checks| {
+        let mut report = report(node, &[]);
+        report["status"] = json!("unknown");
+        report["checks"] = checks;
+        report
+    };
+    from(json!([report("a", &[]), unknown("b", json!([])), unknown("c", json!([]))]))
+        .says(2, &["unknown: 3 nodes, 1 healthy, 2 pending"]);
+    let skipped = json!([{"area": "dns", "name": "check", "status": "skipped"}]);
+    from(json!([report("a", &[]), unknown("b", skipped)]))
+        .says(1, &["b: its last round gave no verdict"]);
+}
