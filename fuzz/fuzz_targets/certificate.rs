@@ -1,0 +1,9 @@
+//! Whatever a server calls its certificate, the description is bounded.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|der: &[u8]| {
+    let described = nodeprobe::probe::parse::certificate(der);
+    for text in [described.subject, described.issuer, described.names] {
+        assert!(text.len() <= 4_096, "{} bytes", text.len());
+    }
+});
