@@ -110,16 +110,19 @@ impl Clues<'_> {
                 VARIABLES.iter().find(|(name, _)| self.variables.get(name).is_some())?;
             Some((*cloud, format!("from {name}")))
         };
-        // One config may serve clusters in several clouds, so it cannot speak for an unread Node.
-        let by_settings = || {
-            let settings = Some(self.settings).filter(|_| !self.reads_node)?;
-            let presets = settings.enable.iter().chain(settings.endpoints.keys());
-            let of_partition = settings.partition.map(|partition| partition.cloud());
-            let clouds: Vec<_> = presets.map(|preset| preset.cloud()).chain(of_partition).collect();
+        let by_partition =
+            || Some((self.settings.partition?.cloud(), "from its partition".to_owned()));
+        // One config may serve clusters in several clouds, so `enable` alone cannot speak for a Node.
+        let by_presets = || {
+            let presets = self.settings.enable.iter().chain(self.settings.endpoints.keys());
+            let clouds: Vec<_> = presets.map(|preset| preset.cloud()).collect();
             let [only] = distinct(&clouds)[..] else { return None };
-            Some((only, "from the other cloud settings".to_owned()))
+            let is_for_one_cloud =
+                self.settings.region.is_some() || !self.settings.endpoints.is_empty();
+            (is_for_one_cloud || !self.reads_node)
+                .then(|| (only, "from the presets named".to_owned()))
         };
-        by_hand().or_else(by_node).or_else(by_variable).or_else(by_settings)
+        by_hand().or_else(by_node).or_else(by_partition).or_else(by_variable).or_else(by_presets)
     }
 
     /// The region, and what told it. A variable outranks the Node, because the SDKs obey it.
