@@ -31,7 +31,7 @@ def texts: {type: "object", additionalProperties: text};
   }),
   proxy: closed({http: text, https: text, noProxy: text}),
   networkPolicy: closed({enabled: flag, ingressFrom: list(object), extraEgress: list(object)}),
-  podMonitor: closed({enabled: flag, labels: texts, interval: text("^([0-9]+(ms|s|m|h))*$")}),
+  podMonitor: closed({enabled: flag, labels: texts, interval: text("^(([1-9][0-9]?|1[01][0-9]|120)s|1m([1-5]?[0-9]s)?|2m)?$")}),
   prometheusRule: closed({
     enabled: flag,
     labels: texts,

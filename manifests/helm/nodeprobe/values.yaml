@@ -63,6 +63,7 @@ podMonitor:
   enabled: false
   # kube-prometheus-stack selects only those with `release: <its release name>`.
   labels: {}
+  # At most 2m, or the alerts would see gaps.
   interval: 60s
 prometheusRule:
   enabled: false

@@ -126,6 +126,13 @@ fn the_network_policy_opens_the_ports_that_the_values_name() {
     });
     assert_eq!(ports(json!({"config": config})), [80, 443, 3128, 4443, 8200, 8443, 16443]);
 
+    let dns = json!({"serviceIP": "10.96.0.10:1053", "pods": ["fd00::53", "[fd00::1]:2053"]});
+    let objects =
+        Objects::of_chart(json!({"networkPolicy": {"enabled": true}, "config": {"dns": dns}}));
+    let to_dns = list(&objects.only("NetworkPolicy")["spec"]["egress"][0]["ports"]).iter();
+    let over_udp = to_dns.filter(|port| port["protocol"] == "UDP").map(|port| &port["port"]);
+    assert_eq!(over_udp.collect::<Vec<_>>(), [53, 5353, 1053, 2053]);
+
     let named =
         json!({"networkPolicy": {"enabled": true}, "config": {"cloud": {"provider": "aws"}}});
     assert!(!template(&named).unwrap().contains("169.254.169.254"));
@@ -177,6 +184,12 @@ fn a_host_network_release_shares_no_name_with_the_first_and_never_surges() {
     assert_ne!(spec["selector"], pod.only("DaemonSet")["spec"]["selector"]);
     assert_eq!(spec["updateStrategy"]["rollingUpdate"]["maxSurge"], 0);
     assert!(host.passes("--host-network"));
+}
+
+#[test]
+fn the_notes_select_the_releases_pods_and_not_nodes() {
+    let printed = helm("install nodeprobe --dry-run=client", &json!({})).unwrap();
+    assert!(printed.contains("--pod-selector app.kubernetes.io/instance=nodeprobe"));
 }
 
 #[test]

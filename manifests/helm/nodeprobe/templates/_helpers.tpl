@@ -41,6 +41,15 @@ extra-ca.pem: {{ quote . }}
 
 {{/* Refuses values that the schema accepts one by one, but that cannot work together. */}}
 {{- define "nodeprobe.validate" -}}
+{{- $names := list -}}
+{{- range (.Values.config).targets -}}
+{{- $target := kindIs "string" . | ternary (dict "endpoint" .) . -}}
+{{- $name := $target.name | default (include "nodeprobe.defaultName" $target.endpoint) | toString -}}
+{{- if has $name $names -}}
+{{- fail (printf "config.targets has a duplicate target name %q: give each its own name" $name) -}}
+{{- end -}}
+{{- $names = append $names $name -}}
+{{- end -}}
 {{- $ca := .Values.extraCA -}}
 {{- if and $ca.pem $ca.configMap -}}
 {{- fail "set only one of extraCA.pem and extraCA.configMap" -}}

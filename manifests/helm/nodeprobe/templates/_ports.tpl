@@ -1,6 +1,31 @@
+{{/* The host, and the port if it has one, of a host, host:port or URL. */}}
+{{- define "nodeprobe.authority" -}}
+{{- regexReplaceAll "^([^/]*//)?([^/?#]*@)?([^/?#]*).*$" . "${3}" -}}
+{{- end -}}
+
+{{/* The name that the agent gives a target that has none. */}}
+{{- define "nodeprobe.defaultName" -}}
+{{- $usual := hasPrefix "http://" (lower .) | ternary ":80" ":443" -}}
+{{- include "nodeprobe.authority" . | lower | trimSuffix $usual | replace ".:" ":" | trimSuffix "." -}}
+{{- end -}}
+
+{{/* The ports of the DNS servers, separated by spaces. OpenShift's DNS pods use 5353. */}}
+{{- define "nodeprobe.dnsPorts" -}}
+{{- $dns := (.Values.config).dns | default dict -}}
+{{- $ports := list "53" "5353" -}}
+{{- range $servers := list $dns.serviceIP $dns.nameservers $dns.pods | compact -}}
+{{- range kindIs "string" $servers | ternary (list $servers) $servers -}}
+{{- if regexMatch "^(\\[.*\\]|[^:]*):[0-9]+$" . -}}
+{{- $ports = append $ports (splitList ":" . | last) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- $ports | uniq | join " " -}}
+{{- end -}}
+
 {{/* The TCP port of a host, host:port or URL. */}}
 {{- define "nodeprobe.port" -}}
-{{- $authority := regexReplaceAll "^([^/]*//)?([^/?#]*@)?([^/?#]*).*$" . "${3}" -}}
+{{- $authority := include "nodeprobe.authority" . -}}
 {{- if regexMatch "^(\\[.*\\]|[^:]*):[0-9]+$" $authority -}}
 {{- splitList ":" $authority | last -}}
 {{- else -}}

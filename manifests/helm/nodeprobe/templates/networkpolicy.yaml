@@ -20,12 +20,12 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
   egress:
-    # To any address, since the nameserver may be a wrong one. OpenShift's DNS pods use 5353.
+    # To any address, since the nameserver may be a wrong one.
     - ports:
-        - {protocol: UDP, port: 53}
-        - {protocol: TCP, port: 53}
-        - {protocol: UDP, port: 5353}
-        - {protocol: TCP, port: 5353}
+        {{- range include "nodeprobe.dnsPorts" . | splitList " " }}
+        - {protocol: UDP, port: {{ . }}}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
     # The cloud's endpoints, the API, the targets and the proxies.
     - ports:
         {{- range include "nodeprobe.egressPorts" . | splitList " " }}
