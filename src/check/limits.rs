@@ -8,7 +8,8 @@ use crate::model::{Dial, Log, State};
 
 pub struct Limits {
     turns: Semaphore,
-    diagnoses: Semaphore,
+    slow_diagnoses: Semaphore,
+    prompt_diagnoses: Semaphore,
     first_attempts: Semaphore,
     follow_ups: Semaphore,
     queries: Semaphore,
@@ -18,7 +19,8 @@ impl Limits {
     pub fn new() -> Self {
         Self {
             turns: Semaphore::new(BUSY_TARGETS),
-            diagnoses: Semaphore::new(DIAGNOSES),
+            slow_diagnoses: Semaphore::new(SLOW_DIAGNOSES),
+            prompt_diagnoses: Semaphore::new(PROMPT_DIAGNOSES),
             first_attempts: Semaphore::new(CONNECTIONS / 2),
             follow_ups: Semaphore::new(CONNECTIONS / 2),
             queries: Semaphore::new(QUERIES),
@@ -29,6 +31,7 @@ impl Limits {
         Turn {
             limits: self,
             busy: Cell::new(self.turns.acquire().await.ok()),
+            has_stalled: Cell::new(false),
             is_diagnosing: Cell::new(false),
             diagnosis: OnceCell::new(),
         }
@@ -43,6 +46,7 @@ impl Limits {
 pub struct Turn<'a> {
     limits: &'a Limits,
     busy: Cell<Option<SemaphorePermit<'a>>>,
+    has_stalled: Cell<bool>,
     is_diagnosing: Cell<bool>,
     diagnosis: OnceCell<Option<SemaphorePermit<'a>>>,
 }
@@ -51,6 +55,7 @@ impl Turn<'_> {
     /// A target that only waits must not keep the others waiting too.
     pub fn give_up_if_stalled<E: PartialEq, O>(&self, log: &Log<E, O>) {
         if log.iter().any(|(_, state)| matches!(state, State::Stalled(_))) {
+            self.has_stalled.set(true);
             self.busy.take();
         }
     }
@@ -68,9 +73,9 @@ impl Turn<'_> {
         }
         self.busy.take();
         if self.is_diagnosing.get() {
-            self.diagnosis
-                .get_or_init(|| async { self.limits.diagnoses.acquire().await.ok() })
-                .await;
+            let Limits { slow_diagnoses, prompt_diagnoses, .. } = self.limits;
+            let queue = if self.has_stalled.get() { slow_diagnoses } else { prompt_diagnoses };
+            self.diagnosis.get_or_init(|| async { queue.acquire().await.ok() }).await;
         }
         self.limits.follow_ups.acquire().await.ok()
     }
@@ -79,7 +84,9 @@ impl Turn<'_> {
 /// Few enough that the times in a report are the network's, not a queue's in this process.
 const BUSY_TARGETS: usize = 16;
 /// A firewall that is flooded with waves drops some of them, and the verdicts turn vague.
-const DIAGNOSES: usize = 8;
+const SLOW_DIAGNOSES: usize = 8;
+/// Each reset costs a firewall far more than a drop, and a wave of prompt failures is soon over.
+const PROMPT_DIAGNOSES: usize = 2;
 /// With the agent's own port, these stay under the usual limit of 1,024 descriptors.
 const CONNECTIONS: usize = 384;
 const QUERIES: usize = 256;

@@ -32,7 +32,9 @@ pub async fn ask(question: &Question, timeout: Duration) -> Answer {
         Err(Failure::Timeout) => Err(unusable.unwrap_or(Failure::Timeout)),
         outcome => outcome,
     };
-    Answer { outcome, duration: started.elapsed() }
+    // Silence lasts the time-out; what the timer adds to that is not the server's.
+    let duration = if outcome == Err(Failure::Timeout) { timeout } else { started.elapsed() };
+    Answer { outcome, duration }
 }
 
 /// Reads `bytes` as the reply to message `id`, which asked `question`.

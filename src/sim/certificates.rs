@@ -34,11 +34,21 @@ impl Authority {
 
     /// A server's certificate. `names` are DNS names or IP addresses.
     pub fn issue(&self, names: &[impl AsRef<str>], validity: Validity) -> io::Result<Identity> {
+        self.sign(of_server(names, validity)?)
+    }
+
+    fn sign(&self, parameters: CertificateParams) -> io::Result<Identity> {
         let key = key()?;
-        let own =
-            of_server(names, validity)?.signed_by(&key, &self.issuer).map_err(io::Error::other)?;
+        let own = parameters.signed_by(&key, &self.issuer).map_err(io::Error::other)?;
         let chain = [&[own.der().clone()], &self.intermediates[..]].concat();
         Ok(Identity { chain, key: key.serialize_der().into() })
+    }
+
+    /// A server's certificate that is marked as a CA, as `openssl req -x509 -CA` makes it.
+    pub fn issue_marked_as_ca(&self, name: &str) -> io::Result<Identity> {
+        let mut parameters = of_server(&[name], Validity::current())?;
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        self.sign(parameters)
     }
 
     /// The authority's own certificate, served as if it were a server's, as `openssl req -x509`

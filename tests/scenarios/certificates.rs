@@ -133,6 +133,20 @@ fn another_authority_of_the_same_name_is_not_trusted() {
 }
 
 #[test]
+fn a_server_certificate_marked_as_a_ca_is_trusted_only_if_the_ca_file_signed_it() {
+    let check = |issuer: &Authority| {
+        let site = website(Tls::new(issuer.issue_marked_as_ca(HOST).unwrap()));
+        Pod::probing(site.address())
+            .file("ca.pem", &CA.pem())
+            .flags(&["--ca-file", "ca.pem"])
+            .check()
+    };
+    check(&CA).assert_healthy();
+    check(&Authority::root("Test CA").unwrap())
+        .assert_findings(&["failure tls_untrusted_certificate sts.example.test"]);
+}
+
+#[test]
 fn the_authority_in_the_ca_file_has_expired() {
     let expired = CA.intermediate("Old CA", Validity::days(-90, -1)).unwrap();
     let mut identity = expired.issue(&[HOST], Validity::current()).unwrap();

@@ -190,7 +190,10 @@ fn evidence_of(cases: &[&Case]) -> Vec<String> {
             lines.push(format!("the same symptoms at {}", list(others)));
         }
         if case.is_from_earlier_round {
-            lines.push("the repeats are from an earlier round with the same symptoms".to_owned());
+            lines.push(
+                "these counts are from an earlier round; the last one showed the same symptoms"
+                    .to_owned(),
+            );
         }
     }
     lines

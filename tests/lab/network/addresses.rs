@@ -51,6 +51,11 @@ fn a_router_reports_the_address_unreachable() {
 }
 
 #[test]
+fn a_failed_query_for_the_only_routed_family_is_not_the_routes_fault() {
+    Lab::up("a-refused").assert_steady(HOST, &["failure dns_upstream_failing"]);
+}
+
+#[test]
 fn the_pod_has_no_route_in_either_family() {
     for scenario in ["no-route", "no-route+aaaa-no-route"] {
         Lab::up(scenario).assert_steady(HOST, &["failure tcp_unreachable sts.lab.test"]);

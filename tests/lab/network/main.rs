@@ -16,4 +16,5 @@ mod outcome;
 #[path = "../../scenarios/support/process.rs"]
 mod process;
 mod proxy;
+mod terminal;
 mod tls;
