@@ -134,13 +134,7 @@ fn another_authority_of_the_same_name_is_not_trusted() {
 
 #[test]
 fn a_server_certificate_marked_as_a_ca_is_trusted_only_if_the_ca_file_signed_it() {
-    let check = |issuer: &Authority| {
-        let site = website(Tls::new(issuer.issue_marked_as_ca(HOST).unwrap()));
-        Pod::probing(site.address())
-            .file("ca.pem", &CA.pem())
-            .flags(&["--ca-file", "ca.pem"])
-            .check()
-    };
+    let check = |issuer: &Authority| check(issuer.issue_marked_as_ca(HOST).unwrap());
     check(&CA).assert_healthy();
     check(&Authority::root("Test CA").unwrap())
         .assert_findings(&["failure tls_untrusted_certificate sts.example.test"]);
