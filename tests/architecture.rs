@@ -71,7 +71,7 @@ fn every_link_in_the_manual_leads_somewhere() {
 /// The top-level modules that a file names after `crate::`, its inline tests aside.
 fn imports(file: &Path) -> Vec<String> {
     let text = fs::read_to_string(file).unwrap();
-    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code = text.split("\nmod tests {").next().unwrap();
     let mut imports = captures(r"crate::(\w+)", code);
     for group in captures(r"(?s)use crate::\{(.*?)\};", code) {
         let mut depth = 0;
