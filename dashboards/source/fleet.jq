@@ -22,7 +22,7 @@ def handshakes($hello): metric("nodeprobe_tls_handshake_success"; "hello=\"\($he
 # 1 or 0 for each node and target.
 def only_post_quantum_fails:
   [handshakes("classical", "post_quantum") | "max by (cluster, node, target) (\(.))"]
-  | in_pool(join(" > bool "));
+  | join(" > bool ");
 def phase($phase; $hello):
   metric("nodeprobe_target_phase_duration_seconds"; "phase=\"\($phase)\", hello=\"\($hello)\"");
 # A plain HTTP target has no hello.
@@ -66,7 +66,7 @@ def coarse: .maxDataPoints = 30;
     stat("Nodes with warnings"; "Nodes with a confirmed warning, or a failure that an override accepts.";
       "none"; bad_above_zero("orange"); count_nodes(findings(", level=\"warning\"")) | or_zero),
     stat("Only post-quantum fails"; "Nodes where, in the last round, a target passed the classical hello and failed the post-quantum one. Overrides do not apply.";
-      "none"; bad_above_zero("orange"); "sum(max by (cluster, node) (\(only_post_quantum_fails)))"),
+      "none"; bad_above_zero("orange"); "sum(\(in_pool("max by (cluster, node) (\(only_post_quantum_fails))")))"),
     stat("Nodes reporting"; "Nodes whose agent Prometheus scrapes."; "none"; steps("text"; []); count_nodes(nodes)),
     (stat("Agents missing"; "Agent pods that Prometheus gets nothing from, in any pool and network. Needs kube-state-metrics.";
       "none"; bad_above_zero("orange");
@@ -95,7 +95,7 @@ def coarse: .maxDataPoints = 30;
         passing("Classical passes"; "avg by (target) (\(in_pool(handshakes("classical"))))"),
         passing("Post-quantum passes"; "avg by (target) (\(in_pool(handshakes("post_quantum"))))"),
         {title: "Nodes that would break", unit: "none", steps: bad_above_zero("red"),
-          expr: "sum by (target) (\(only_post_quantum_fails))"},
+          expr: "sum by (target) (\(in_pool(only_post_quantum_fails)))"},
         {title: "Nodes that negotiate ML-KEM", unit: "none",
           expr: count_nodes("target"; in_pool(metric("nodeprobe_tls_key_exchange_info"; "hello=\"post_quantum\", group=~\".*MLKEM.*\"")))}
       ]) | sort_by_column("Nodes that would break"; true)),

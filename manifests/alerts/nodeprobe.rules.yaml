@@ -17,12 +17,14 @@ groups:
             group by (cluster, namespace, network, pool, node) (nodeprobe_node_info)
           )
 
-      # A subquery counts minutes whatever the scrape interval, and across a node's agents.
+      # A subquery counts minutes whatever the scrape interval. A new agent inherits the old one's.
+      - record: node:nodeprobe_finding:minutes
+        expr: max by (cluster, namespace, network, node, code, target) (count_over_time(nodeprobe_finding[12m:1m]))
+
       - record: node:nodeprobe_finding:lasting
         expr: |
           group by (cluster, namespace, network, pool, node, code, level, target) (nodeprobe_finding)
-          and on (cluster, namespace, network, node, code, target)
-          count_over_time(group by (cluster, namespace, network, node, code, target) (nodeprobe_finding)[12m:1m]) >= 4
+          and ignoring (pool, level) node:nodeprobe_finding:minutes >= 4
 
       # The failures that spare classical hellos. The handshake gauge ignores overrides, so it only
       # sorts findings. It is absent while DNS is down; then the code alone decides.
