@@ -148,7 +148,8 @@ mod tests {
     use crate::model::{Target, Topic};
 
     /// A round is a letter for a finding, `.` for a good one, or `-` for one that skipped the check.
-    const LETTERS: [(char, Code); 4] = [
+    const LETTERS: [(char, Code); 5] = [
+        ('F', Code::TlsHandshakeFailed),
         ('S', Code::TlsSplitHelloDropped),
         ('T', Code::TcpTimeout),
         ('I', Code::IntermittentFailure),
@@ -196,6 +197,7 @@ mod tests {
             ("SSTSTT", ".SSSST"),
             ("SSIIIII", ".SSSSSI"),
             ("IISS", ".IIS"),
+            ("IIFF", ".IIF"),
             ("wwTww", ".wwww"),
             ("wTw", ".ww"),
             ("wwTI", ".wwI"),
@@ -235,6 +237,17 @@ mod tests {
             Change::Cleared(timeout),
         ];
         assert_eq!(changes, expected);
+    }
+
+    #[test]
+    fn one_target_clears_while_another_keeps_the_code() {
+        let plan = Plan { targets: ["a", "b"].map(Target::example).into(), ..Plan::default() };
+        let judged = ["a", "b"].map(|name| Subject::of(name, Topic::Path)).into();
+        let both = ["a", "b"].map(|name| Finding::new(Code::TcpTimeout, "").about(name));
+        let mut tracker = Tracker::default();
+        let changes =
+            [2, 2, 1, 1, 1].map(|failing| tracker.update(&both[..failing], &judged, &plan));
+        assert_eq!(changes[4], [Change::Cleared(both[1].clone())]);
     }
 
     #[test]

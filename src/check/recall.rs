@@ -165,7 +165,8 @@ mod tests {
 
     #[test]
     fn an_address_that_left_dns_is_not_chased() {
-        assert_eq!(after(&[DEAD, DEAD, ALIVE]).unlisted, []);
+        let hints = after(&[DEAD, DEAD, ALIVE]);
+        assert_eq!((hints.suspects, hints.unlisted), (vec![DEAD], vec![]));
     }
 
     #[test]

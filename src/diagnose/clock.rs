@@ -120,6 +120,7 @@ mod tests {
         assert_eq!(skew(&[&[reply(0, 0, -600)]]), None);
         assert_eq!(skew(&[&[reply(0, 0, -600), reply(2, 2, -600)]]), None, "frozen");
         assert_eq!(skew(&[&[reply(0, 0, -600), reply(2, 2, -300)]]), None, "two caches");
+        assert_eq!(skew(&[&[reply(0, 0, -31), reply(2, 2, -28)]]), None, "at the edge");
         let declared =
             [reply(0, 0, -600), reply(2, 2, -598)].map(|reply| HttpReply { cached: true, ..reply });
         assert_eq!(skew(&[&declared]), None);

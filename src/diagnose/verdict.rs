@@ -38,3 +38,19 @@ impl Verdict {
         self.findings.iter().any(|finding| finding.is(code))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_findings_with_one_code_and_target_are_merged() {
+        let mut verdict = Verdict::default();
+        for (target, line) in [("a", "one"), ("b", "two"), ("a", "one"), ("a", "three")] {
+            verdict.find(Finding::new(Code::TcpRefused, "").about(target).with_evidence([line]));
+        }
+        let evidence: Vec<_> =
+            verdict.findings.iter().map(|finding| finding.evidence.join(" ")).collect();
+        assert_eq!(evidence, ["one three", "two"]);
+    }
+}

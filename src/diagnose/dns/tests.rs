@@ -1,5 +1,7 @@
 //! The rules against imagined name servers.
 
+mod edges;
+
 use std::{
     net::{IpAddr, SocketAddr},
     time::Duration,
@@ -35,7 +37,7 @@ fn record(question: &Question, address: IpAddr) -> Outcome {
 }
 
 /// A server as one letter: `o` sound, `-` silent, `r` a closed port, `n` a resolver of another
-/// domain, `f` SERVFAIL for everything, `u` no upstream, `U` UDP only, `T` TCP only, `L` never
+/// domain, `f` SERVFAIL for everything, `x` for cluster names, `u` no upstream, `U` UDP only, `T` TCP only, `L` never
 /// asked, for the probe's own limits.
 fn serve(letter: char, question: &Question) -> Outcome {
     let is_inside = question.name.ends_with("cluster.local");
@@ -44,6 +46,7 @@ fn serve(letter: char, question: &Question) -> Outcome {
         ('r', _) => Err(Failure::Refused),
         ('L', _) => Err(Failure::Local("too many open files".into())),
         ('f', _) => code(Rcode::ServFail),
+        ('x', _) if is_inside => code(Rcode::ServFail),
         ('u', _) if !is_inside => code(Rcode::ServFail),
         _ if question.name == "kubernetes.default.svc.cluster.local" && letter != 'n' => {
             record(question, TRUE_ADDRESS)
@@ -206,6 +209,14 @@ fn reads_the_table() {
         ("=", "U", "UU", "dns_tcp_blocked"),
         ("=", "T", "?", "dns_udp_blocked"),
         ("@o", "U", "?", "(dns_tcp_blocked)"),
+        ("=", "x", "?", "dns_wrong_cluster_domain"),
+        ("=", "x", "--", "dns_unreachable"),
+        ("=", "x", "xx", "dns_wrong_cluster_domain"),
+        ("=", "n", "", "dns_wrong_cluster_domain"),
+        ("-", "", "o", "dns_unreachable"),
+        ("=", "o", "ox", "dns_replica_failing"),
+        ("=", "u", "ux", "dns_replica_failing dns_upstream_failing"),
+        ("o", "o-", "?", "(dns_service_bypassed)"),
         ("L", "o", "?", ""),
         ("=", "L", "LL", ""),
     ] {

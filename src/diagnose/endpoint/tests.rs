@@ -1,5 +1,7 @@
 //! The rules against imagined paths: a function from each experiment to its observation.
 
+mod edges;
+
 use std::{net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;

@@ -1,0 +1,245 @@
+//! Odd but legal answers, and faults that meet.
+
+use super::*;
+use crate::model::{CheckStatus, ServerRole, Subject};
+
+/// The world, but the first `times` queries that `is_lost` picks get no answer.
+fn losing(
+    mut times: usize,
+    is_lost: impl Fn(&Question) -> bool,
+    world: impl Fn(&Question) -> Outcome,
+) -> impl FnMut(&Question) -> Outcome {
+    move |question| match times > 0 && is_lost(question) {
+        true => {
+            times -= 1;
+            Err(Failure::Timeout)
+        }
+        false => world(question),
+    }
+}
+
+fn is_cluster_query(question: &Question) -> bool {
+    question.name == "kubernetes.default.svc.cluster.local"
+}
+
+fn of(name: &'static str, outcome: Outcome) -> impl Fn(&Question) -> Outcome {
+    except(move |question| question.name.ends_with(name).then(|| outcome.clone()))
+}
+
+#[test]
+fn the_cluster_name_may_be_of_the_other_family_or_truncated_but_not_empty() {
+    let answering = |reply: &dyn Fn(&Question) -> Reply| {
+        let world = except(|question| is_cluster_query(question).then(|| Ok(reply(question))));
+        run(&plan("=", "o", "?"), world).findings()
+    };
+    let only_v6 = |question: &Question| {
+        let address = (question.record == RecordType::Aaaa).then(|| "fd00::1".parse().unwrap());
+        Reply { addresses: Vec::from_iter(address), ..Reply::default() }
+    };
+    assert_eq!(answering(&only_v6), "");
+    assert_eq!(answering(&|_| Reply { truncated: true, ..Reply::default() }), "");
+    assert_eq!(answering(&|_| Reply::default()), "dns_wrong_cluster_domain");
+}
+
+#[test]
+fn gauges_count_the_first_try_and_forgive_a_guessed_domain() {
+    let gauges = |plan: &Plan| {
+        let details = run(plan, as_addressed).conclusion.report.details.dns;
+        let of_service =
+            details.into_iter().filter(|asked| asked.server.role == ServerRole::Service);
+        of_service.map(|asked| u8::from(asked.success)).take(2).collect::<Vec<_>>()
+    };
+    assert_eq!(gauges(&plan("o", "n", "?")), [0, 1]);
+    for (service, expected) in [("n", [1, 1]), ("x", [1, 1]), ("-", [0, 0])] {
+        let mut guessing = plan("o", service, "?");
+        guessing.dns.resolv_conf.search.clear();
+        assert_eq!(gauges(&guessing), expected, "{service}");
+        assert_eq!(run(&guessing, as_addressed).findings().is_empty(), service != "-");
+    }
+    let lossy =
+        run(&plan("=", "o", "?"), losing(1, is_cluster_query, as_addressed)).conclusion.report;
+    assert_eq!(
+        (lossy.details.dns[0].success, lossy.checks[0].status),
+        (false, CheckStatus::Warning)
+    );
+}
+
+#[test]
+fn an_address_with_two_roles_is_described_once() {
+    let lines = |own| {
+        let checks = run(&plan(own, "o", "?"), as_addressed).conclusion.report.checks;
+        checks
+            .into_iter()
+            .filter(|check| check.name.ends_with("UDP"))
+            .map(|check| check.name)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(lines("="), ["nameserver 10.2.0.111 (the Service) over UDP"]);
+    assert_eq!(lines("o"), ["nameserver 10.1.0.111 over UDP", "DNS Service 10.2.0.111 over UDP"]);
+}
+
+#[test]
+fn loss_explains_silence_for_one_name_but_never_an_error() {
+    let with = |world| run(&plan("=", "o", "?"), losing(2, is_cluster_query, world)).findings();
+    assert_eq!(with(of("b.cloud.test", Err(Failure::Timeout))), "intermittent_failure");
+    assert_eq!(
+        with(of("b.cloud.test", code(Rcode::ServFail))),
+        "intermittent_failure dns_upstream_failing:b.cloud.test"
+    );
+    assert_eq!(
+        with(of("cloud.test", Err(Failure::Timeout))),
+        "intermittent_failure dns_upstream_failing"
+    );
+    assert_eq!(with(of("test.svc.cluster.local", Err(Failure::Timeout))), "intermittent_failure");
+}
+
+#[test]
+fn a_bad_replica_explains_a_failing_suffix_and_a_silent_family() {
+    let plan = plan("=", "o", "o-");
+    assert_eq!(
+        run(&plan, of("test.svc.cluster.local", code(Rcode::ServFail))).findings(),
+        "dns_replica_failing"
+    );
+    let silent_aaaa =
+        except(|question| (question.record == RecordType::Aaaa).then_some(Err(Failure::Timeout)));
+    assert_eq!(run(&plan, silent_aaaa).findings(), "dns_replica_failing");
+}
+
+#[test]
+fn a_wrong_domain_explains_a_short_name_but_not_a_missing_outside_one() {
+    let mut plan = plan("=", "n", "?");
+    for (name, more) in [
+        ("db.shop", ""),
+        ("db.shop.svc.cluster.local", ""),
+        ("a.b.gone", " dns_name_not_found:a.b.gone"),
+    ] {
+        plan.targets = vec![Target::example(name)];
+        assert_eq!(
+            run(&plan, as_addressed).findings(),
+            format!("dns_wrong_cluster_domain{more}"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_service_named_like_a_public_host_is_no_hijack_but_a_wildcard_is() {
+    let found = |name: &str, suffix: &str| {
+        let mut plan = plan("=", "o", "?");
+        plan.targets = vec![Target::example(name)];
+        let world = except(|question| match question.name.strip_prefix(name)? {
+            "" => Some(record(question, TRUE_ADDRESS)),
+            rest => (rest == suffix).then(|| record(question, [10, 9, 9, 9].into())),
+        });
+        run(&plan, world).findings()
+    };
+    assert_eq!(found("vault.dev", ".svc.cluster.local"), "");
+    assert_eq!(found("vault.dev", ".cluster.local"), "dns_search_hijack");
+    assert_eq!(found("a.vault.dev", ".svc.cluster.local"), "dns_search_hijack");
+}
+
+#[test]
+fn only_a_failure_at_a_nameserver_sends_a_lookup_to_the_next() {
+    let plan = plan("oo", "o", "?");
+    let next = |role, outcome: Outcome| {
+        let mut observed = run(&plan, of("b.cloud.test", outcome)).observed;
+        let mut resolver = observed.resolver.unwrap();
+        resolver.server.role = role;
+        let lookup = Lookup { name: "b.cloud.test", plan: &plan.dns, resolver };
+        lookup.next_resolver(&observed.lookups.remove(1)).map(|next| next.server.address)
+    };
+    assert_eq!(
+        next(ServerRole::ResolvConf, code(Rcode::Refused)),
+        Some(plan.dns.resolv_conf.nameservers[1])
+    );
+    assert_eq!(next(ServerRole::ResolvConf, code(Rcode::NxDomain)), None);
+    assert_eq!(next(ServerRole::Service, code(Rcode::Refused)), None);
+}
+
+#[test]
+fn an_outage_judges_no_transport_and_fails_a_target_only_through_its_own_lookup() {
+    let dead = run(&plan("=", "-", "?"), as_addressed).conclusion;
+    assert!(!dead.judged.contains(&Subject::node_wide(Topic::DnsTransport)));
+    assert_eq!(dead.report.details.targets[0].success, None);
+    let no_upstream = run(&plan("=", "u", "?"), as_addressed).conclusion;
+    assert_eq!(no_upstream.report.details.targets[0].success, Some(false));
+}
+
+#[test]
+fn pods_that_all_fail_beside_a_lossy_service_are_a_failure() {
+    assert_eq!(
+        run(&plan("=", "o", "--"), losing(1, is_cluster_query, as_addressed)).findings(),
+        "dns_replica_failing"
+    );
+}
+
+#[test]
+fn an_extra_name_that_was_not_measured_leaves_the_round_incomplete() {
+    let mut plan = plan("=", "o", "?");
+    plan.targets.clear();
+    plan.dns.names = vec!["gone.default.svc".into()];
+    let starved =
+        of("gone.default.svc.cluster.local", Err(Failure::Local("too many open files".into())));
+    assert!(run(&plan, starved).conclusion.report.details.incomplete);
+}
+
+#[test]
+fn a_service_with_only_an_ipv6_address_is_found_through_the_search_list() {
+    let mut plan = plan("=", "o", "?");
+    plan.targets = vec![Target::example("db.shop")];
+    let address: IpAddr = "fd00::1".parse().unwrap();
+    let world = except(|question| {
+        let addresses = Vec::from_iter((question.record == RecordType::Aaaa).then_some(address));
+        (question.name == "db.shop.svc.cluster.local")
+            .then(|| Ok(Reply { addresses, ..Reply::default() }))
+    });
+    assert_eq!(run(&plan, world).addresses(), [address]);
+}
+
+#[test]
+fn a_dead_upstream_explains_its_search_domains() {
+    let mut plan = plan("=", "u", "?");
+    plan.dns.resolv_conf.search.push("corp.test".into());
+    plan.targets.push(Target::example("kubernetes.default.svc.cluster.local"));
+    assert_eq!(run(&plan, as_addressed).findings(), "dns_upstream_failing");
+}
+
+#[test]
+fn a_wrong_domain_does_not_explain_one_failing_outside_name() {
+    let world = of("b.cloud.test", code(Rcode::ServFail));
+    assert_eq!(
+        run(&plan("=", "n", "?"), world).findings(),
+        "dns_wrong_cluster_domain dns_upstream_failing:b.cloud.test"
+    );
+}
+
+#[test]
+fn the_service_is_judged_without_a_cluster_search_list_or_on_the_hosts_network() {
+    let mut plan = plan("o", "-", "?");
+    plan.targets = vec![Target::example("192.0.2.1")];
+    plan.dns.resolv_conf.search.clear();
+    assert_eq!(run(&plan, as_addressed).findings(), "dns_unreachable");
+
+    let mut plan = super::plan("-", "o", "?");
+    plan.node.info.network = Some(Network::Host);
+    assert_eq!(run(&plan, as_addressed).findings(), "dns_wrong_nameserver");
+}
+
+#[test]
+fn a_service_with_no_route_in_any_family_is_not_left_out() {
+    let mut plan = plan("o", "", "?");
+    plan.dns.service_ips.push("[fd00::a]:53".parse().unwrap());
+    assert_eq!(run(&plan, as_addressed).findings(), "(dns_service_bypassed)");
+}
+
+#[test]
+fn a_check_is_graded_by_its_own_targets_finding() {
+    let mut plan = plan("=", "o", "?");
+    plan.targets[0].warn_only = true;
+    let checks = run(&plan, of("cloud.test", code(Rcode::NxDomain))).conclusion.report.checks;
+    let lookups = checks.iter().filter(|check| check.name.starts_with("resolve"));
+    assert_eq!(
+        lookups.map(|check| check.status).collect::<Vec<_>>(),
+        [CheckStatus::Warning, CheckStatus::Failure]
+    );
+}
