@@ -67,6 +67,7 @@ impl<P: Plans> Agent<P> {
     }
 
     /// Each round's report, with only confirmed findings among its `findings`.
+    #[cfg(feature = "sim")]
     pub fn reports(&self) -> watch::Receiver<Arc<Report>> {
         self.rounds.reports.subscribe()
     }

@@ -44,6 +44,11 @@ fn aws_hosts_follow_fips_and_dual_stack() {
             "sts.R.amazonaws.com eks-auth-fips.R.api.aws ec2.R.amazonaws.com ecr-fips.R.amazonaws.com",
         ),
         (
+            "region: us-gov-east-1, fips: true, dualStack: true",
+            "",
+            "sts-fips.R.api.aws eks-auth-fips.R.api.aws ec2-fips.R.api.aws ecr-fips.R.api.aws",
+        ),
+        (
             "region: us-east-1, fips: false, dualStack: true",
             "AWS_USE_FIPS_ENDPOINT=true",
             "sts.R.api.aws eks-auth.R.api.aws ec2.R.api.aws ecr.R.api.aws",
