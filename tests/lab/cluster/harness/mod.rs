@@ -19,8 +19,11 @@ pub use lab::{Lab, N1, N2, Node, Undo};
 pub use release::{Agent, Release, failures, finding, overlay};
 
 /// Chart values under which a fault is confirmed within seconds.
+///
+/// The lab's Nodes have no providerID. The long grace keeps a test that gives them a provisioner's
+/// label from depending on the cluster's age.
 pub fn short_rounds() -> Value {
-    json!({"config": {"interval": "2s", "timeout": "2s"}})
+    json!({"config": {"interval": "2s", "timeout": "2s", "node": {"grace": "2h"}}})
 }
 
 /// Polls until `attempt` succeeds. Its last error explains a time-out.
