@@ -161,7 +161,10 @@ fn apply_policy(plan: &Plan, findings: Vec<Finding>) -> (Vec<Rc<Finding>>, Vec<F
         let rule = Override::closest(&plan.overrides, &finding);
         rule.inspect(|rule| rule.explain(&mut finding));
         match rule.map_or(Some(finding.level), |rule| rule.level) {
-            Some(level) => kept.push(Rc::new(finding.at_level(level))),
+            Some(level) => {
+                finding.is_lowered = level < finding.level;
+                kept.push(Rc::new(finding.at_level(level)));
+            }
             None => silenced.push(finding),
         }
     }

@@ -15,6 +15,9 @@ pub struct Finding {
     /// Text, so that the report of a newer agent can be read. See [`Finding::known_code`].
     pub code: String,
     pub level: Level,
+    /// An override lowered it from a failure. That quiets its alert, and workloads still fail.
+    #[serde(skip)]
+    pub is_lowered: bool,
     /// `None` when the cause is node-wide.
     pub target: Option<String>,
     #[serde(default)]
@@ -40,6 +43,7 @@ impl Finding {
         Self {
             code: entry.name.to_owned(),
             level: entry.level,
+            is_lowered: false,
             target: None,
             summary: printable(summary.as_ref()),
             evidence: Arc::default(),
@@ -81,6 +85,11 @@ impl Finding {
         self
     }
 
+    /// Whether it is a failure, or would be one but for an override.
+    pub fn breaks_workloads(&self) -> bool {
+        self.level == Level::Failure || self.is_lowered
+    }
+
     pub fn known_code(&self) -> Option<Code> {
         Code::from_name(&self.code)
     }
@@ -107,6 +116,7 @@ impl Finding {
         let Some(known) = findings.iter_mut().find(same) else { return findings.push(self) };
         let news = self.evidence.iter().filter(|line| !known.evidence.contains(line));
         *known = known.clone().at_level(known.level.max(self.level)).with_evidence(news);
+        known.is_lowered |= self.is_lowered;
     }
 }
 

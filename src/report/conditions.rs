@@ -3,8 +3,8 @@
 use crate::{
     config::ConditionsConfig,
     model::{
-        Area, CheckStatus, Code, Condition, Finding, Hello, Level, Network, Report, TargetDetails,
-        count, list,
+        Area, CheckStatus, Code, Condition, Finding, Hello, Network, Report, TargetDetails, count,
+        list,
     },
 };
 
@@ -71,7 +71,7 @@ impl Gate<'_> {
     }
 
     fn counts(&self, finding: &Finding) -> bool {
-        finding.level == Level::Failure
+        finding.breaks_workloads()
             && match finding.target.as_deref().and_then(|name| self.target(name)) {
                 Some(target) => self.is_chosen(target) && !self.is_excused(finding, target),
                 // A dead proxy is the node's finding, and matters to the targets behind it.
@@ -93,7 +93,7 @@ impl Gate<'_> {
     /// Whether it does not pass, and no finding of its own says why.
     fn is_held_up(&self, target: &TargetDetails) -> bool {
         let is_own = |finding: &Finding| {
-            finding.level == Level::Failure && finding.target.as_ref() == Some(&target.name)
+            finding.breaks_workloads() && finding.target.as_ref() == Some(&target.name)
         };
         target.success != Some(true) && !self.report.findings.iter().any(is_own)
     }
@@ -148,7 +148,7 @@ mod tests {
     use super::*;
     use crate::{
         config::Config,
-        model::{AddressDetails, Check, HelloTally, NodeInfo},
+        model::{AddressDetails, Check, HelloTally, Level, NodeInfo},
     };
 
     fn conditions(reached: bool, confirmed: &[Code], unconfirmed: &[Code]) -> Vec<String> {
@@ -242,6 +242,21 @@ mod tests {
             conditions(false, &[Code::DnsUnreachable], &[]),
             ["False DNSUnreachable", "Unknown NotChecked"]
         );
+    }
+
+    #[test]
+    fn a_failure_that_an_override_lowers_still_counts() {
+        for (reached, code, expected) in [
+            (true, Code::TcpTimeout, ["True NoFailure", "False TCPTimeout"]),
+            (true, Code::DnsWrongNameserver, ["False DNSWrongNameserver", "True NoFailure"]),
+            (false, Code::ProxyUnreachable, ["True NoFailure", "False ProxyUnreachable"]),
+        ] {
+            let mut report = report(reached, &[code], &[]);
+            report.details.targets[0].success = reached.then_some(true);
+            (report.findings[0].level, report.findings[0].is_lowered) = (Level::Warning, true);
+            assert_eq!(told(&report, "{}"), expected);
+            assert_eq!(told(&report, "{targets: [a]}"), expected);
+        }
     }
 
     #[test]

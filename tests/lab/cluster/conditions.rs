@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Lab, N1, N2, Node, Release, Run, ensure, overlay, short_rounds, wait_for};
+use crate::harness::{
+    Lab, N1, N2, Node, Release, Run, ensure, failures, overlay, short_rounds, wait_for,
+};
 
 #[test]
 fn a_condition_appears_with_an_event_and_clears_with_the_fault() {
@@ -44,6 +46,26 @@ fn a_condition_appears_with_an_event_and_clears_with_the_fault() {
     assert!(lab.kubectl("get nodes -o yaml").text().contains(DNS), "nothing is written on exit");
     drop(_conditions);
     assert!(!lab.kubectl("get nodes -o yaml").text().contains("Nodeprobe"));
+}
+
+#[test]
+fn an_override_that_quiets_the_alert_leaves_the_condition_false() {
+    let lab = Lab::take();
+    let _conditions = lab.without_conditions();
+    let with_level = |level| {
+        let mut values = short_rounds();
+        values["nodeConditions"] = json!({"enabled": true});
+        values["config"]["overrides"] = json!([{"code": "dns_wrong_nameserver", "level": level}]);
+        values
+    };
+    let release = Release::install(&lab, with_level("warning"));
+    let report = release.agent(N2).report_with("dns_wrong_nameserver");
+    assert_eq!(failures(&report), [""; 0]);
+    assert_eq!(lab.condition(N2, DNS, "False")["reason"], "DNSWrongNameserver");
+
+    release.upgrade(with_level("ignore"));
+    release.recreate_pods();
+    lab.condition(N2, DNS, "True");
 }
 
 #[test]
