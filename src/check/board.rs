@@ -33,19 +33,25 @@ struct Post {
     word: Word,
     confirmed: Vec<Rc<Finding>>,
     unconfirmed: Vec<Rc<Finding>>,
+    /// False while every round so far has found only what is not confirmed yet.
+    has_verdict: bool,
 }
 
 impl Post {
     /// Without a tracker, a word is believed as it stands.
     fn new(word: Word, tracker: Option<&Tracker>) -> Self {
         let confirmed = tracker.map_or_else(|| word.findings.clone(), Tracker::confirmed);
-        Self { word, confirmed, unconfirmed: tracker.map(Tracker::unconfirmed).unwrap_or_default() }
+        let unconfirmed = tracker.map(Tracker::unconfirmed).unwrap_or_default();
+        let has_verdict = unconfirmed.is_empty() || !confirmed.is_empty();
+        Self { word, confirmed, unconfirmed, has_verdict }
     }
 }
 
 impl Board {
     pub fn post(&mut self, word: Word, tracker: Option<&Tracker>) {
-        self.posts.insert(word.watched(), Post::new(word, tracker));
+        let (watched, mut post) = (word.watched(), Post::new(word, tracker));
+        post.has_verdict |= self.posts.get(&watched).is_some_and(|last| last.has_verdict);
+        self.posts.insert(watched, post);
     }
 
     pub fn posts(&self) -> usize {
@@ -99,11 +105,14 @@ impl Board {
     pub fn report(&self, plan: &Plan, now: Timestamp) -> Report {
         let (mut posts, mut pending) = (Vec::new(), Vec::new());
         for watched in Watched::all_in(plan) {
-            match (self.posts.get(&watched), &watched) {
-                (Some(post), _) => posts.push(post),
-                (None, Watched::Dns) => pending.push("DNS".to_owned()),
-                (None, Watched::Target(name)) => pending.push(name.clone()),
-                (None, Watched::Node) => {}
+            let post = self.posts.get(&watched);
+            posts.extend(post);
+            if !post.is_some_and(|post| post.has_verdict) {
+                match &watched {
+                    Watched::Dns => pending.push("DNS".to_owned()),
+                    Watched::Target(name) => pending.push(name.clone()),
+                    Watched::Node => {}
+                }
             }
             if watched == Watched::Dns {
                 posts.extend(&self.clock);

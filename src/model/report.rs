@@ -37,7 +37,7 @@ pub struct Report {
     /// Only from an agent: the last few findings that have ended, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cleared: Vec<Finding>,
-    /// Only from an agent: the targets, and `DNS`, that have no first result yet.
+    /// Only from an agent: the targets, and `DNS`, that have no first verdict yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,
     #[serde(skip_deserializing)]

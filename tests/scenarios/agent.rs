@@ -51,6 +51,20 @@ fn a_failure_is_confirmed_without_waiting_for_the_interval() {
 }
 
 #[test]
+fn an_agent_that_starts_on_a_broken_node_never_says_ok() {
+    let (dns, port) = (DeadPort::refusing((loopback(10), 0).into()), DeadPort::refusing(ANY_PORT));
+    let dead_dns = Pod::in_cluster().flags(&["--nameserver", &dns.address().to_string()]);
+    for pod in [dead_dns, Pod::probing(port.address())] {
+        let agent = pod.agent_with(&["--interval", "1h"]);
+        wait_until("the failure is confirmed", || {
+            let report = agent.report();
+            assert!(report["status"] == "unknown" || report["status"] == "failure", "{report:#}");
+            report["status"] == "failure"
+        });
+    }
+}
+
+#[test]
 fn the_log_has_the_whole_finding_once_and_a_line_when_it_clears() {
     let broken = Switch::new(false);
     let firewall = switchable(Fault::SplitHello(Action::Reset), &broken);
