@@ -50,7 +50,7 @@ jobs:
     env:
       IMAGE: ${{ needs.names.outputs.registry }}/nodeprobe:${{ needs.names.outputs.version }}-${{ matrix.arch }}
       ARCHIVE: nodeprobe-${{ needs.names.outputs.version }}-linux-${{ matrix.arch }}.tar.gz
-      # The image that `sweep` and `pod` run where no agent is installed.
+      # The image that `sweep` and `pod` run without `--image`.
       NODEPROBE_RELEASE_IMAGE: ${{ needs.names.outputs.registry }}/nodeprobe:${{ needs.names.outputs.version }}
     steps:
       - uses: actions/checkout@v5
@@ -150,22 +150,26 @@ jobs:
           output-file: dist/nodeprobe.spdx.json
           upload-artifact: false
           upload-release-assets: false
-      # Without `sbom-path`, it attests provenance.
+      # Without `sbom-path`, it attests provenance. Most plans have no attestations for a private repository.
       - uses: actions/attest@v4
+        if: github.event.repository.visibility == 'public'
         with:
           subject-name: ${{ env.IMAGE }}
           subject-digest: ${{ steps.image.outputs.digest }}
           push-to-registry: true
       - uses: actions/attest@v4
+        if: github.event.repository.visibility == 'public'
         with:
           subject-name: ${{ env.IMAGE }}
           subject-digest: ${{ steps.image.outputs.digest }}
           sbom-path: dist/nodeprobe.spdx.json
           push-to-registry: true
       - uses: actions/attest@v4
+        if: github.event.repository.visibility == 'public'
         with:
           subject-path: dist/*
       - uses: actions/attest@v4
+        if: github.event.repository.visibility == 'public'
         with:
           subject-path: dist/*.tar.gz
           sbom-path: dist/nodeprobe.spdx.json
