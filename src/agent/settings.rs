@@ -9,6 +9,7 @@ use super::stamps::{News, Stamps};
 use crate::{
     config::{Config, Flags, file},
     discover::{Discovery, today},
+    model::printable,
     plan::{Mode, plan},
 };
 
@@ -87,7 +88,7 @@ impl Settings {
             return false;
         }
 
-        let problem = self.reload(discovery).err().map(|error| error.to_string());
+        let problem = self.reload(discovery).err().map(|error| printable(&error.to_string()));
         let is_news = news == News::Changed || problem != self.problem;
         match &problem {
             None => tracing::info!("config and CA files reloaded"),
@@ -126,6 +127,11 @@ impl Settings {
         self.stamps.add(self.flags.config.clone());
         refuse_pipes(&self.stamps)?;
         let config = self.flags.load(self.interval)?;
+        if config.is_from_empty_file && !self.config.is_from_empty_file {
+            return Err(
+                "the file is empty, as in a half-done write; for the defaults, write `{}`".into()
+            );
+        }
         match plan(&config, &discovery.surroundings(), Mode::Agent).is_pointless() {
             true => Err("it would leave nothing to check".into()),
             false => Ok(config),

@@ -18,7 +18,7 @@ pub struct Endpoint {
     pub host: Host,
     /// `None` unless it was written.
     pub explicit_port: Option<u16>,
-    /// Percent-encoded. A query may hold a secret.
+    /// Percent-encoded. Both may hold a secret.
     pub path_and_query: String,
 }
 

@@ -1,9 +1,9 @@
-//! Why a config was refused. No message holds a URL's credentials or query.
+//! Why a config was refused. No message holds a URL's credentials, path or query.
 
 use std::path::Path;
 
 use super::file;
-use crate::model::printable;
+use crate::model::{printable, redact_value};
 
 /// Why there is no [`super::Config`].
 #[derive(Debug, thiserror::Error)]
@@ -64,27 +64,10 @@ pub(super) fn quote(text: &str) -> String {
     if text.is_empty() {
         return "nothing".to_owned();
     }
-    let text = without_secrets(text);
+    let text = redact_value(text);
     match text.char_indices().nth(MAX_QUOTED) {
         Some((end, _)) => format!("`{}…`", &text[..end]),
         None => format!("`{text}`"),
-    }
-}
-
-/// Cuts out whatever could be the credentials or the query of a URL, even of a malformed one.
-fn without_secrets(text: &str) -> String {
-    let (scheme, rest) = match text.split_once("://") {
-        Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-            text.split_at(scheme.len() + "://".len())
-        }
-        _ => ("", text),
-    };
-    match (rest.rfind('@'), rest.find(['?', '#'])) {
-        (None, None) => text.to_owned(),
-        (None, Some(query)) => format!("{scheme}{}…", &rest[..=query]),
-        (Some(at), None) => format!("{scheme}…{}", &rest[at..]),
-        (Some(at), Some(query)) if at < query => format!("{scheme}…{}…", &rest[at..=query]),
-        (Some(_), Some(_)) => format!("{scheme}…"),
     }
 }
 

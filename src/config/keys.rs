@@ -64,6 +64,9 @@ pub struct Config {
     /// Other levels for faults that are known and accepted.
     #[serde(with = "As::<List<OverrideKeys, 1_000>>")]
     pub overrides: Vec<Override>,
+    /// The file held no YAML document, not even `{}`.
+    #[serde(skip)]
+    pub is_from_empty_file: bool,
 }
 
 impl Default for Config {
@@ -82,6 +85,7 @@ impl Default for Config {
             conditions: ConditionsConfig::default(),
             kubernetes: KubernetesConfig::default(),
             overrides: Vec::new(),
+            is_from_empty_file: false,
         }
     }
 }

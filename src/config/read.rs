@@ -22,7 +22,9 @@ impl Config {
 
     /// Reads the text of a config file.
     pub fn from_yaml(text: &str) -> Result<Self, Error> {
-        let document = yaml::parse(text)?;
+        let Some(document) = yaml::parse(text)? else {
+            return Ok(Self { is_from_empty_file: true, ..Self::default() });
+        };
         let root = Field::root(&document);
         let config = Self::deserialize(&root).map_err(|mistake| root.blame(mistake))?;
         rules::check(&config).map_err(|conflict| root.at(&conflict.key).error(conflict.problem))?;

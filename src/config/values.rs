@@ -21,7 +21,7 @@ use super::{
     patterns,
     shapes::{number, text},
 };
-use crate::model::{Code, Level, printable};
+use crate::model::{Code, Level, is_printable, printable};
 
 /// A row that has a type in brackets also declares a wrapper for that type.
 macro_rules! texts {
@@ -165,7 +165,7 @@ fn parse_status(text: &str) -> Result<u16, Invalid> {
 
 fn parse_target_name(text: &str) -> Result<String, Invalid> {
     // The longest name that a target can get by default is a whole DNS name and a port.
-    match (1..=260).contains(&text.len()) && printable(text) == text {
+    match (1..=260).contains(&text.len()) && text.chars().all(is_printable) {
         true => Ok(text.to_owned()),
         false => Err(Invalid::expected(TARGET_NAME_FORM, text)),
     }

@@ -25,8 +25,8 @@ pub(super) enum Value {
     Map(Vec<(String, Node)>),
 }
 
-/// Parses one document, with aliases and merge keys expanded.
-pub(super) fn parse(text: &str) -> Result<Node, Error> {
+/// Parses the one document, if there is any, with aliases and merge keys expanded.
+pub(super) fn parse(text: &str) -> Result<Option<Node>, Error> {
     let mut options = serde_saphyr::options! {
         with_snippet: false,
         strict_booleans: true,
@@ -45,7 +45,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Error> {
     let documents: Vec<Node> = serde_saphyr::from_str_multiple_with_options(text, options)
         .map_err(|error| syntax_error(&error, text))?;
     let mut documents = documents.into_iter().filter(|node| !matches!(node.value, Value::Null));
-    let first = documents.next().unwrap_or(Node { line: 1, value: Value::Map(Vec::new()) });
+    let first = documents.next();
     match documents.next() {
         None => Ok(first),
         Some(second) => {

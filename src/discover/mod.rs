@@ -20,7 +20,7 @@ pub use crate::cluster::watch::View;
 use crate::{
     cluster::watch::{Api, Watch},
     config::{Config, file},
-    model::{ResolvConf, list},
+    model::{ResolvConf, list, printable},
 };
 
 /// Everything outside the config that a plan depends on, at one moment.
@@ -103,7 +103,9 @@ impl Discovery {
             }
             // Outside a cluster, going without the API is no news.
             Err(_) if config.kubernetes.api_server.is_none() && !surroundings.is_in_cluster() => {}
-            Err(reason) => tracing::warn!(reason, "not using the Kubernetes API"),
+            Err(reason) => {
+                tracing::warn!(reason = printable(&reason), "not using the Kubernetes API")
+            }
         }
         Ok(discovery)
     }

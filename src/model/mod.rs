@@ -15,6 +15,7 @@ mod node;
 mod overrides;
 mod own_limit;
 mod plan;
+mod redact;
 mod report;
 mod resolv_conf;
 mod target;
@@ -46,10 +47,11 @@ pub use node::{ApiProblem, Network, NodeInfo, NodeObject};
 pub use overrides::Override;
 pub use own_limit::is_own_limit;
 pub use plan::{DnsPlan, DnsPods, NodePlan, Plan};
+pub use redact::{redact, redact_path, redact_value};
 pub use report::{Check, CheckStatus, Report, Status};
 pub use resolv_conf::{Flaw, Library, ResolvConf};
 pub use target::{Host, Proxy, ProxyKind, Request, Target, Trust, Via};
-pub use text::{count, list, printable, span};
+pub use text::{count, is_printable, list, printable, span};
 pub use ticket::{Leads, Location, Offer, Recipe, Reproduction, Sample, Way};
 pub use trace::{
     Hop, HopLimit, HopProbe, HopReply, Lost, Packet, Place, ResetOrigin, Trace, Unlocated,

@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use rustls::{RootCertStore, pki_types::CertificateDer};
 
-use super::Mark;
+use super::{Mark, redact_path};
 
 /// One endpoint to check.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,7 +93,7 @@ impl fmt::Display for Host {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Request {
     pub method: http::Method,
-    /// Percent-encoded path and query. A query may hold a secret: show [`Request::path`].
+    /// Percent-encoded path and query. Both may hold a secret: show [`Request::path`].
     pub path_and_query: String,
     pub headers: Vec<(&'static str, &'static str)>,
     /// The statuses that pass. Without one, any does.
@@ -111,13 +111,15 @@ impl Request {
         (!statuses.is_empty()).then(|| statuses.join(" or "))
     }
 
-    /// Such as `GET /health`. It leaves out the query.
+    /// Such as `GET /health`. It leaves out what may be secret.
     pub fn name(&self) -> String {
         format!("{} {}", self.method, self.path())
     }
 
-    pub fn path(&self) -> &str {
-        self.path_and_query.split('?').next().unwrap_or_default()
+    /// The path as it may be shown. Only a preset's own path is known to hold no secret.
+    pub fn path(&self) -> String {
+        let path = self.path_and_query.split('?').next().unwrap_or_default();
+        if self.mark.is_some() { path.to_owned() } else { redact_path(path) }
     }
 }
 

@@ -2,21 +2,31 @@
 
 use std::{fmt::Display, time::Duration};
 
+use super::redact::redact;
+
 /// Makes foreign text safe for a terminal or a log line: one line, no control or
-/// direction-changing characters, and a bounded length.
+/// direction-changing characters, no credentials, and a bounded length.
 pub fn printable(text: &str) -> String {
+    // Before the text is cut, as the cut could take away the `@` that gives a password away.
+    let redacted = text.contains(['@', '?']).then(|| redact(text));
+    let text = redacted.as_deref().unwrap_or(text);
     let mut safe = String::with_capacity(text.len().min(MAX_TEXT));
     for character in text.chars() {
         if safe.len() >= MAX_TEXT {
             safe.push('…');
             break;
         }
-        match character.is_control() || reorders_text(character) {
-            true => safe.extend(character.escape_default()),
-            false => safe.push(character),
+        match is_printable(character) {
+            true => safe.push(character),
+            false => safe.extend(character.escape_default()),
         }
     }
     safe
+}
+
+/// Whether a terminal shows it, with no effect on the text around it.
+pub fn is_printable(character: char) -> bool {
+    !character.is_control() && !reorders_text(character)
 }
 
 /// A length of time in the one unit that suits it.
@@ -63,6 +73,12 @@ mod tests {
     #[test]
     fn escapes_what_would_drive_a_terminal() {
         assert_eq!(printable("a\x1b[2J\r\n\u{202e}é"), r"a\u{1b}[2J\r\n\u{202e}é");
+    }
+
+    #[test]
+    fn shows_no_part_of_a_password_that_the_cut_would_split() {
+        let text = format!("http://u:{}@proxy.test", "s".repeat(2 * MAX_TEXT));
+        assert_eq!(printable(&text), "http://…@proxy.test");
     }
 
     #[test]

@@ -67,7 +67,7 @@ pub enum Recipe {
         offer: Offer,
         verify: bool,
     },
-    /// A `GET` without its query, which may hold a secret.
+    /// A `GET` without the query and the parts of the path that may hold a secret.
     Request {
         #[serde(flatten)]
         way: Way,

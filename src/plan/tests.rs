@@ -358,7 +358,7 @@ fn places(plan: &Plan) -> String {
         let authority = target.authority();
         let authority = authority.trim_end_matches(usual_port);
         match &target.request {
-            Some(request) if target.tls && regional.contains(&request.path()) => {
+            Some(request) if target.tls && regional.contains(&&*request.path()) => {
                 authority.to_owned()
             }
             Some(request) => format!("{scheme}://{authority}{}", request.path_and_query),

@@ -112,7 +112,7 @@ fn section(text: &mut String, title: &str, rows: &[Row]) {
 
 fn target_rows(target: &Target) -> Vec<Row> {
     let request = target.request.as_ref().map(|request| {
-        let query = if request.path() == request.path_and_query { "" } else { "?…" };
+        let query = if request.path_and_query.contains('?') { "?…" } else { "" };
         let status = request.expectation().map(|status| format!("must answer {status}"));
         let status = status.as_deref().unwrap_or(match request.mark {
             Some(_) => "must carry the service's mark",

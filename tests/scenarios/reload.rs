@@ -49,6 +49,25 @@ fn a_new_config_leaves_the_other_targets_alone_and_a_broken_one_changes_nothing(
 }
 
 #[test]
+fn an_emptied_config_drops_no_target() {
+    let port = DeadPort::refusing(ANY_PORT);
+    let volume = Volume::new(&[("c.yaml", &format!("targets: ['{}']", port.address()))]);
+    // With this target left, an empty file would still give something to check.
+    let pod = volume.pod(origin()).flags(&[&format!("{HOST}:{}", origin().port())]);
+    let agent = pod.agent();
+    agent.wait_for_findings(&["tcp_refused"]);
+
+    fs::write(volume.path("c.yaml"), "").unwrap();
+    wait_until("the reload fails", || agent.metric(RELOADED, &[]) == [0.0]);
+    agent.assert_steady(&["tcp_refused"], 2);
+    assert_eq!(agent.logged("the file is empty").len(), 1);
+
+    fs::write(volume.path("c.yaml"), "{}").unwrap();
+    agent.wait_for_findings(&[]);
+    assert_eq!(agent.metric(RELOADED, &[]), [1.0]);
+}
+
+#[test]
 fn a_ca_is_rotated_without_a_finding() {
     let [old, new] = ["Old CA", "New CA"].map(|name| Authority::root(name).unwrap());
     let acceptor = |authority: &Authority| {
