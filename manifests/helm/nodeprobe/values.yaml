@@ -9,6 +9,7 @@ image:
 imagePullSecrets: []
 
 # The agent's config file. It is checked against the schema, and running agents reload it.
+# It goes into a Secret if it has a password or a URL with a path, and otherwise into a ConfigMap.
 config: {}
 
 # text or json.
@@ -45,7 +46,7 @@ extraCA:
   key: ca.crt
 
 # HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as your workloads have them.
-# For a proxy with a password, take the variable from a Secret through `env` instead.
+# One with a password goes into a Secret. To use a Secret of your own, set the variable in `env`.
 proxy:
   http: ""
   https: ""

@@ -37,7 +37,7 @@ fn a_good_config_reaches_the_agent() {
         "interval": 90,
         "timeout": "2s",
         "cloud": {"provider": "aws", "region": "eu-west-1", "enable": ["aws-eks-auth"]},
-        "targets": ["a.test", "a.test:8443", {"name": "on", "endpoint": "https://b.test:8200/v1?a=b#c"}],
+        "targets": ["a.test", "a.test:8443", {"name": "on", "endpoint": "https://b.test:8200/"}],
         "resolve": ["a.test:443:192.0.2.1"],
         "dns": {"serviceIP": ["192.0.2.10", "fd00::10"], "clusterDomain": "auto"},
         "node": {"requiredLabels": ["example.com/team"], "grace": "1m30s"},

@@ -39,7 +39,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- end -}}
 
-{{/* The data of the ConfigMap. */}}
+{{/* The files in the config volume. */}}
 {{- define "nodeprobe.files" -}}
 config.yaml: |
   {{- .Values.config | default dict | toYaml | nindent 2 }}

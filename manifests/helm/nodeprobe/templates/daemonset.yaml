@@ -31,6 +31,10 @@ spec:
         {{- merge (include "nodeprobe.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         {{- $checksum := dict "checksum/config" (include "nodeprobe.startConfig" . | sha256sum) }}
+        {{- with include "nodeprobe.secretVariables" . }}
+        {{- /* Enough digits to roll the pods for a new password, and too few to give it away. */}}
+        {{- $_ := set $checksum "checksum/proxy" (sha256sum . | trunc 4) }}
+        {{- end }}
         {{- merge $checksum (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "nodeprobe.serviceAccountName" . }}
@@ -82,14 +86,16 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            {{- range $name, $value := dict "HTTP_PROXY" .Values.proxy.http "HTTPS_PROXY" .Values.proxy.https "NO_PROXY" .Values.proxy.noProxy }}
-            {{- if $value }}
-            - name: {{ $name }}
-              value: {{ quote $value }}
+            {{- range (include "nodeprobe.variables" . | fromJson).all }}
+            {{- if include "nodeprobe.variableIsSecret" . }}
+            - name: {{ .name }}
+              valueFrom:
+                secretKeyRef:
+                  name: {{ include "nodeprobe.fullname" $ }}-proxy
+                  key: {{ .name }}
+            {{- else }}
+            {{- list . | toYaml | nindent 12 }}
             {{- end }}
-            {{- end }}
-            {{- with .Values.env }}
-            {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - name: metrics
@@ -127,8 +133,13 @@ spec:
             {{- end }}
       volumes:
         - name: config
+          {{- if include "nodeprobe.configIsSecret" . }}
+          secret:
+            secretName: {{ include "nodeprobe.fullname" . }}
+          {{- else }}
           configMap:
             name: {{ include "nodeprobe.fullname" . }}
+          {{- end }}
         {{- with .Values.extraCA.configMap }}
         - name: extra-ca
           configMap:
