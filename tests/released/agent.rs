@@ -6,9 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    assert_none_lost, json, leaves,
+    RELEASES, assert_none_lost, leaves,
     support::{DeadPort, HOST, Pod, THIRD_HOST, healthy_dns, loopback, origin, wait_until},
-    text,
 };
 
 #[test]
@@ -25,8 +24,10 @@ fn the_routes_series_and_keys_are_still_served() {
         agent.metric("nodeprobe_http_status_code", &[]) == [200.0]
     });
 
-    assert_none_lost(series(&text("metrics.txt")), series(&agent.get("/metrics").1));
-    assert_none_lost(keys(&json("report.json")), keys(&agent.report()));
+    for release in RELEASES {
+        assert_none_lost(series(&release.text("metrics.txt")), series(&agent.get("/metrics").1));
+        assert_none_lost(keys(&release.json("report.json")), keys(&agent.report()));
+    }
     assert_eq!(["/", "/healthz", "/readyz"].map(|route| agent.get(route).0), [200; 3]);
 }
 

@@ -1,6 +1,6 @@
-//! Holds every build to what version 0.1.0 promised.
+//! Holds every build to what the released versions promised.
 //!
-//! That version wrote or read every file in `fixtures/`. Never regenerate one: a build may add to
+//! Each version wrote or read every file in its folder. Never regenerate one: a build may add to
 //! them, and may not take away.
 
 #![cfg(all(feature = "sim", target_os = "linux"))]
@@ -18,23 +18,31 @@ use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 use serde_json::Value;
 use support::{Outcome, Process};
 
-/// Runs a command line among the fixtures, with no roots but theirs.
-fn run(line: &str) -> Outcome {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nodeprobe"));
-    command.env_clear().envs([("SSL_CERT_FILE", "ca.pem"), ("SSL_CERT_DIR", "absent")]);
-    Process::spawn(command.current_dir(fixtures()).args(line.split(' '))).finish()
-}
+/// The fixtures of one released version.
+#[derive(Clone, Copy)]
+struct Release(&'static str);
 
-fn fixtures() -> PathBuf {
-    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/fixtures").into()
-}
+const RELEASES: [Release; 2] = [Release("0.1.0"), Release("0.2.0")];
 
-fn text(name: &str) -> String {
-    fs::read_to_string(fixtures().join(name)).unwrap()
-}
+impl Release {
+    /// Runs a command line among the fixtures, with no roots but theirs.
+    fn run(self, line: &str) -> Outcome {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_nodeprobe"));
+        command.env_clear().envs([("SSL_CERT_FILE", "ca.pem"), ("SSL_CERT_DIR", "absent")]);
+        Process::spawn(command.current_dir(self.folder()).args(line.split(' '))).finish()
+    }
 
-fn json(name: &str) -> Value {
-    serde_json::from_str(&text(name)).unwrap()
+    fn folder(self) -> PathBuf {
+        [env!("CARGO_MANIFEST_DIR"), "tests/released/fixtures", self.0].iter().collect()
+    }
+
+    fn text(self, name: &str) -> String {
+        fs::read_to_string(self.folder().join(name)).unwrap()
+    }
+
+    fn json(self, name: &str) -> Value {
+        serde_json::from_str(&self.text(name)).unwrap()
+    }
 }
 
 /// Every value that holds no other, by its JSON pointer.

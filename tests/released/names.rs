@@ -5,14 +5,14 @@ use std::{collections::BTreeSet, fs};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{assert_none_lost, leaves, run, text};
+use crate::{RELEASES, assert_none_lost, leaves};
 
 #[test]
 fn every_flag_is_still_taken() {
     let flag = Regex::new(r"(?m)^ +(?:(-\w), )?(--[a-z-]+)( <)?").unwrap();
     let mut now = BTreeSet::new();
-    for command in ["check", "agent", "fleet", "explain", "validate", "demo"] {
-        let help = run(&format!("{command} -h"));
+    for command in ["check", "agent", "fleet", "sweep", "pod", "explain", "validate", "demo"] {
+        let help = RELEASES[0].run(&format!("{command} -h"));
         assert_eq!(help.exit, Some(0), "{help}");
         for found in flag.captures_iter(&help.stdout) {
             let long = format!("{}{}", &found[2], found.get(3).map_or("", |_| " VALUE"));
@@ -20,9 +20,11 @@ fn every_flag_is_still_taken() {
             now.insert(format!("{command} {long}"));
         }
     }
-    assert_none_lost(text("flags.txt").lines().map(Into::into).collect(), now);
+    for release in RELEASES {
+        assert_none_lost(release.text("flags.txt").lines().map(Into::into).collect(), now.clone());
+    }
 
-    let unlisted = run("fleet -A --request-timeout 5s --from report.json");
+    let unlisted = RELEASES[0].run("fleet -A --request-timeout 5s --from report.json");
     assert_eq!(unlisted.exit, Some(1), "{unlisted}");
 }
 
@@ -32,15 +34,18 @@ fn every_code_is_still_explained_at_its_level() {
         let start = |line: &str| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
         text.lines().map(start).collect()
     };
-    assert_none_lost(codes(&text("codes.txt")), codes(&run("explain").stdout));
+    for release in RELEASES {
+        assert_none_lost(codes(&release.text("codes.txt")), codes(&release.run("explain").stdout));
+    }
 }
 
 #[test]
 fn the_chart_still_takes_every_value() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/helm/nodeprobe/values.schema.json");
     let schema: Value = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
-    let values: Value = serde_saphyr::from_str(&text("values.yaml")).unwrap();
-    for (path, _) in leaves(&values) {
+    let values =
+        RELEASES.map(|it| serde_saphyr::from_str::<Value>(&it.text("values.yaml")).unwrap());
+    for (path, _) in values.iter().flat_map(leaves) {
         let mut schema = &schema;
         for key in path.split('/').skip(1) {
             let is_closed = schema["additionalProperties"] == false;

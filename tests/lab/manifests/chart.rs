@@ -203,10 +203,12 @@ fn a_quota_comes_with_a_system_priority_class_only() {
 
 #[test]
 fn the_released_charts_values_render_as_they_are() {
-    let values = fs::read_to_string("tests/released/fixtures/values.yaml").unwrap();
-    let mut values: Value = serde_saphyr::from_str(&values).unwrap();
-    values["image"]["repository"] = "nodeprobe".into();
-    template(&values).unwrap();
+    for version in ["0.1.0", "0.2.0"] {
+        let values = fs::read_to_string(format!("tests/released/fixtures/{version}/values.yaml"));
+        let mut values: Value = serde_saphyr::from_str(&values.unwrap()).unwrap();
+        values["image"]["repository"] = "nodeprobe".into();
+        template(&values).unwrap();
+    }
 }
 
 #[test]
