@@ -14,6 +14,7 @@ mod remote;
 mod status_line;
 mod survey;
 mod sweep;
+mod usage;
 mod validate;
 
 use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
@@ -21,13 +22,13 @@ use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::{
-    model::{Code, Plan},
+    model::{Code, Plan, redact},
     report,
 };
 
 /// Runs `nodeprobe` with the arguments of this process, and returns its exit status.
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse_from(arguments()).command {
+    let outcome = match usage::parse::<Cli>(&arguments()).command {
         Command::Check(arguments) => check::run(&arguments),
         Command::Agent(arguments) => agent::run(&arguments),
         Command::Fleet(arguments) => fleet::run(&arguments),
@@ -41,7 +42,7 @@ pub fn run() -> ExitCode {
     };
     outcome.unwrap_or_else(|error| {
         // With stderr gone there is nobody left to tell.
-        let _ = writeln!(std::io::stderr(), "error: {error}");
+        let _ = writeln!(std::io::stderr(), "error: {}", redact(&error.to_string()));
         ExitCode::from(COULD_NOT_RUN)
     })
 }

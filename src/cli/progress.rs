@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::{Instant, sleep};
 
-use crate::model::span;
+use crate::model::{redact, span};
 
 /// Runs `work`. If that takes a while, a terminal gets a ticking line, and a log one line.
 pub async fn while_waiting<T>(work: impl Future<Output = T>, timeout: Duration) -> T {
@@ -34,7 +34,7 @@ pub async fn while_waiting<T>(work: impl Future<Output = T>, timeout: Duration) 
 /// A line that stays.
 pub fn say(text: &str) {
     let clear = if stderr().is_terminal() { CLEAR_LINE } else { "" };
-    write(&format!("{clear}{text}\n"));
+    write(&format!("{clear}{}\n", redact(text)));
 }
 
 struct TickingLine;
