@@ -75,6 +75,7 @@ impl Plans for Discovered {
         self.settings.look(&mut self.discovery);
         let mut plan = plan(&self.settings.config, &self.discovery.surroundings(), Mode::Agent);
         plan.node.reload_problem.clone_from(&self.settings.problem);
+        plan.node.config_digest = Some(self.settings.digest.clone());
         if let Some(problem) = self.conditions.as_ref().and_then(Conditions::problem) {
             plan.node.api_problems.get_or_insert_default().push(problem);
         }

@@ -22,6 +22,7 @@ pub struct Snapshot {
     vitals: Vitals,
     metrics: OnceLock<Option<Bytes>>,
     json: OnceLock<Option<Bytes>>,
+    brief_json: OnceLock<Option<Bytes>>,
     page: OnceLock<Option<Bytes>>,
 }
 
@@ -32,6 +33,7 @@ impl Snapshot {
             vitals,
             metrics: OnceLock::new(),
             json: OnceLock::new(),
+            brief_json: OnceLock::new(),
             page: OnceLock::new(),
         })
     }
@@ -57,6 +59,11 @@ impl Routes {
             "/metrics" => rendered(metrics::CONTENT_TYPE, &snapshot.metrics, || {
                 metrics::render(report, vitals).ok()
             }),
+            "/report" if request.uri().query() == Some("brief") => {
+                rendered("application/json", &snapshot.brief_json, || {
+                    report::brief_json(report).ok()
+                })
+            }
             "/report" => rendered("application/json", &snapshot.json, || report::json(report).ok()),
             "/" => rendered("text/html; charset=utf-8", &snapshot.page, || {
                 Some(report::page::render(report))

@@ -1,6 +1,10 @@
 //! The config and the CA files in force, which follow their files.
 
-use std::{error::Error, time::Duration};
+use std::{
+    error::Error,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Duration,
+};
 
 use jiff::civil::Date;
 use tokio::time::Instant;
@@ -15,6 +19,8 @@ use crate::{
 
 pub struct Settings {
     pub config: Config,
+    /// Equal for agents that have the same config in force.
+    pub digest: String,
     /// Why the files as they are now are not in force.
     pub problem: Option<String>,
     flags: Flags,
@@ -41,6 +47,7 @@ impl Settings {
         let next_look = stamps.a_pipe().is_none().then(|| Instant::now() + LOOK_EVERY);
         let flags = flags.clone();
         let settings = Self {
+            digest: digest(&config),
             config,
             problem: None,
             flags,
@@ -112,7 +119,7 @@ impl Settings {
                 if discovery.api().is_some() && !new.reaches_the_api_like(&self.config) {
                     tracing::warn!("the API is used as before until the agent is restarted");
                 }
-                (self.config, self.warned_on) = (new, None);
+                (self.digest, self.config, self.warned_on) = (digest(&new), new, None);
                 Ok(())
             }
             Err(error) => {
@@ -137,6 +144,14 @@ impl Settings {
             false => Ok(config),
         }
     }
+}
+
+/// The digest is served to anyone, so it is made from the `Debug` form, which holds no secret.
+fn digest(config: &Config) -> String {
+    let mut common = config.clone();
+    common.node.name = None;
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(format!("{common:?}"));
+    format!("{:08x}", hash as u32)
 }
 
 fn read_ca_files(

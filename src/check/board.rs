@@ -45,6 +45,15 @@ impl Post {
         let has_verdict = unconfirmed.is_empty() || !confirmed.is_empty();
         Self { word, confirmed, unconfirmed, has_verdict }
     }
+
+    /// Whether the last round tested for a confirmed finding, and did not find it.
+    fn is_clearing(&self) -> bool {
+        self.confirmed.iter().any(|old| {
+            let is_same = |new: &Rc<Finding>| new.code == old.code && new.target == old.target;
+            old.subject().is_some_and(|subject| self.word.judged.contains(&subject))
+                && !self.word.findings.iter().any(is_same)
+        })
+    }
 }
 
 impl Board {
@@ -125,7 +134,11 @@ impl Board {
         leads::borrow_contrast(&mut findings, &details, plan);
         let mut unconfirmed = merged(posts.iter().flat_map(|post| &post.unconfirmed));
         unconfirmed.retain(|finding| finding.target.is_some() || !self.confirms(finding));
+        let without_hello = plan.targets.iter().filter(|it| !it.tls || it.must_be_blocked);
         let mut report = Report {
+            clearing: posts.iter().any(|post| post.is_clearing()),
+            config_digest: plan.node.config_digest.clone(),
+            without_hello: without_hello.map(|target| target.name.clone()).collect(),
             oldest_result: words().filter_map(|word| word.began).min(),
             clients: words().flat_map(|word| &word.clients).cloned().collect(),
             unconfirmed,

@@ -161,6 +161,7 @@ impl Keys {
             cleared: self.cleared,
             pending: self.pending,
             details: crate::model::Details { ignored, incomplete, ..Default::default() },
+            ..Report::new(Timestamp::UNIX_EPOCH, NodeInfo::default(), Vec::new(), Vec::new())
         })
     }
 

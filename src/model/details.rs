@@ -2,20 +2,25 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
     Answer, Attempt, Dial, Finding, Hello, HelloRecord, Purpose, Server, Transport, Wanted,
 };
 
-#[derive(Clone, Debug, Default, Serialize)]
+/// A report that is read back has only the parts that bear on its verdict.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Details {
+    #[serde(skip_deserializing)]
     pub dns: Vec<DnsDetails>,
+    #[serde(skip_deserializing)]
     pub targets: Vec<TargetDetails>,
     /// Findings that an override silenced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<Finding>,
     /// Attempts that the probe's own limits or pauses spoilt.
+    #[serde(skip_deserializing)]
     pub spoilt: usize,
     /// Those left something that was asked for without a result.
     pub incomplete: bool,

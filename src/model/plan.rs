@@ -134,4 +134,6 @@ pub struct NodePlan {
     pub api_problems: Option<Vec<ApiProblem>>,
     /// Why the agent goes on with an older config or older CA files.
     pub reload_problem: Option<String>,
+    /// Only in the agent: the digest of the config that this plan was made from.
+    pub config_digest: Option<String>,
 }

@@ -40,7 +40,16 @@ pub struct Report {
     /// Only from an agent: the targets, and `DNS`, that have no first verdict yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,
-    #[serde(skip_deserializing)]
+    /// Only from an agent: a confirmed finding was absent from its last round, and may soon clear.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clearing: bool,
+    /// Only from an agent: equal for agents that have the same settings in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_digest: Option<String>,
+    /// The targets that get no client profile: those without TLS, and those that must be blocked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_hello: Vec<String>,
+    #[serde(default)]
     pub details: Details,
 }
 
@@ -69,6 +78,9 @@ impl Report {
             unconfirmed: Vec::new(),
             cleared: Vec::new(),
             pending: Vec::new(),
+            clearing: false,
+            config_digest: None,
+            without_hello: Vec::new(),
             details: Details::default(),
         };
         report.set_findings(findings);

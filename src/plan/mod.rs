@@ -53,6 +53,7 @@ pub fn plan(config: &Config, surroundings: &Surroundings, mode: Mode) -> Plan {
         cloud_unknown: cloud.unknown,
         api_problems: cluster.and_then(|view| view.problems.clone()),
         reload_problem: None,
+        config_digest: None,
     };
 
     let mut overrides = config.overrides.clone();

@@ -17,3 +17,10 @@ use crate::model::Report;
 pub fn json(report: &Report) -> serde_json::Result<String> {
     serde_json::to_string_pretty(report).map(|text| text + "\n")
 }
+
+/// The JSON on one line, and without the raw observations, which are most of its size.
+pub fn brief_json(report: &Report) -> serde_json::Result<String> {
+    let mut brief = report.clone();
+    (brief.details.dns, brief.details.targets) = Default::default();
+    serde_json::to_string(&brief)
+}

@@ -65,6 +65,23 @@ fn an_agent_that_starts_on_a_broken_node_never_says_ok() {
 }
 
 #[test]
+fn the_report_tells_while_a_finding_is_clearing() {
+    let broken = Switch::new(true);
+    let firewall = switchable(Fault::SplitHello(Action::Reset), &broken);
+    let pod = Pod::probing(firewall.address());
+    let agent = pod.agent();
+    agent.wait_for_findings(&[SPLIT]);
+    let brief: Value = serde_json::from_str(&agent.get("/report?brief").1).unwrap();
+    assert_eq!((&brief["findings"][0]["code"], &brief["clearing"]), (&SPLIT.into(), &Value::Null));
+    assert_eq!(brief["details"]["targets"].as_array().map(Vec::len), Some(0));
+
+    broken.set(false);
+    wait_until("the finding is clearing", || agent.report()["clearing"] == true);
+    agent.wait_for_findings(&[]);
+    assert_eq!(agent.report()["clearing"], Value::Null);
+}
+
+#[test]
 fn the_log_has_the_whole_finding_once_and_a_line_when_it_clears() {
     let broken = Switch::new(false);
     let firewall = switchable(Fault::SplitHello(Action::Reset), &broken);

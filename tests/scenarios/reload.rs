@@ -57,14 +57,17 @@ fn an_emptied_config_drops_no_target() {
     let agent = pod.agent();
     agent.wait_for_findings(&["tcp_refused"]);
 
+    let digest = agent.report()["configDigest"].clone();
     fs::write(volume.path("c.yaml"), "").unwrap();
     wait_until("the reload fails", || agent.metric(RELOADED, &[]) == [0.0]);
     agent.assert_steady(&["tcp_refused"], 2);
     assert_eq!(agent.logged("the file is empty").len(), 1);
+    assert_eq!(agent.report()["configDigest"], digest);
 
     fs::write(volume.path("c.yaml"), "{}").unwrap();
     agent.wait_for_findings(&[]);
     assert_eq!(agent.metric(RELOADED, &[]), [1.0]);
+    assert_ne!(agent.report()["configDigest"], digest);
 }
 
 #[test]
