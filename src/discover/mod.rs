@@ -3,6 +3,7 @@
 mod api;
 mod hosts;
 mod resolv_conf;
+mod surroundings;
 mod trust;
 mod variables;
 
@@ -13,6 +14,7 @@ use std::{
 
 pub use hosts::Hosts;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
+pub use surroundings::Surroundings;
 pub use trust::Trusts;
 pub use variables::Variables;
 
@@ -20,27 +22,8 @@ pub use crate::cluster::watch::View;
 use crate::{
     cluster::watch::{Api, Watch},
     config::{Config, file},
-    model::{ResolvConf, list, printable},
+    model::{list, printable},
 };
-
-/// Everything outside the config that a plan depends on, at one moment.
-#[derive(Clone)]
-pub struct Surroundings {
-    pub resolv_conf: ResolvConf,
-    pub hosts: Arc<Hosts>,
-    pub variables: Arc<Variables>,
-    pub trusts: Arc<Trusts>,
-    /// `None` when the API is not in use.
-    pub cluster: Option<View>,
-    pub today: Date,
-}
-
-impl Surroundings {
-    /// Whether this is a pod. The kubelet sets the variable in every one.
-    pub fn is_in_cluster(&self) -> bool {
-        self.cluster.is_some() || self.variables.get("KUBERNETES_SERVICE_HOST").is_some()
-    }
-}
 
 /// The source of [`Surroundings`].
 pub struct Discovery {
@@ -173,8 +156,8 @@ pub fn today() -> Date {
 pub enum Error {
     #[error("--resolv-conf: {0}")]
     ResolvConf(file::Error),
-    #[error("{setting}: {problem}")]
-    Trust { setting: String, problem: trust::Problem },
+    #[error(transparent)]
+    Trust(#[from] trust::Error),
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use rustls::{RootCertStore, pki_types::CertificateDer};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use x509_parser::asn1_rs::{Any, FromDer};
 
-use super::{Error, Variables};
+use super::Variables;
 use crate::{
     config::{Config, file},
     model::Trust,
@@ -69,9 +69,17 @@ impl From<Trust> for Trusts {
     }
 }
 
+/// A setting names a CA file that is of no use.
+#[derive(Debug, thiserror::Error)]
+#[error("{setting}: {problem}")]
+pub struct Error {
+    setting: String,
+    problem: Problem,
+}
+
 /// Why a CA file is of no use.
 #[derive(Debug, thiserror::Error)]
-pub enum Problem {
+enum Problem {
     #[error(transparent)]
     File(#[from] file::Error),
     #[error("{0} holds no certificate; expected PEM (`-----BEGIN CERTIFICATE-----`) or DER")]
@@ -179,7 +187,7 @@ fn system(variables: &Variables) -> Result<Trust, Error> {
 }
 
 fn blame(setting: &str) -> impl Fn(Problem) -> Error {
-    move |problem| Error::Trust { setting: setting.to_owned(), problem }
+    move |problem| Error { setting: setting.to_owned(), problem }
 }
 
 const BEGIN: &str = "-----BEGIN ";

@@ -2,8 +2,9 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
+pub(super) use super::seconds::seconds;
 use super::{
     Answer, Attempt, Dial, Finding, Hello, HelloRecord, Purpose, Server, Transport, Wanted,
 };
@@ -93,13 +94,4 @@ impl HelloTally {
         let (passed, total) = (times(true), times(true) + times(false));
         (total > 0).then_some(Self { hello: record.hello?, passed, total, failure })
     }
-}
-
-pub(super) fn seconds<D, S>(duration: &D, serializer: S) -> Result<S::Ok, S::Error>
-where
-    D: Copy + Into<Option<Duration>>,
-    S: Serializer,
-{
-    let duration: Option<Duration> = (*duration).into();
-    duration.map(|duration| duration.as_micros() as f64 / 1e6).serialize(serializer)
 }

@@ -1,11 +1,11 @@
 //! A named cause, and how much it matters.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Leads, Topic, printable};
+use super::{Code, Leads, Level, Topic, printable};
 
 /// One cause, with its evidence and its fix. Identified by its code and target.
 ///
@@ -117,29 +117,6 @@ impl Finding {
         let news = self.evidence.iter().filter(|line| !known.evidence.contains(line));
         *known = known.clone().at_level(known.level.max(self.level)).with_evidence(news);
         known.is_lowered |= self.is_lowered;
-    }
-}
-
-/// How much a finding matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Warning,
-    Failure,
-}
-
-impl Level {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Warning => "warning",
-            Self::Failure => "failure",
-        }
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
     }
 }
 

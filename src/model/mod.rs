@@ -11,6 +11,7 @@ mod dns;
 mod finding;
 mod hello;
 mod http;
+mod level;
 mod node;
 mod overrides;
 mod own_limit;
@@ -18,6 +19,7 @@ mod plan;
 mod redact;
 mod report;
 mod resolv_conf;
+mod seconds;
 mod target;
 mod text;
 mod ticket;
@@ -40,15 +42,16 @@ pub use dns::{
     Answer, Manner, Query, Question, Rcode, RecordType, Reply, Server, ServerRole, Transport,
     Wanted,
 };
-pub use finding::{Finding, Level, Subject};
+pub use finding::{Finding, Subject};
 pub use hello::{Hello, Shape};
 pub use http::{GatewayError, HttpReply, Mark, Sender};
+pub use level::{CheckStatus, Level};
 pub use node::{ApiProblem, Network, NodeInfo, NodeObject};
 pub use overrides::Override;
 pub use own_limit::is_own_limit;
 pub use plan::{DnsPlan, DnsPods, NodePlan, Plan};
 pub use redact::{redact, redact_path, redact_value};
-pub use report::{Check, CheckStatus, Report, Status};
+pub use report::{Check, Report, Status};
 pub use resolv_conf::{Flaw, Library, ResolvConf};
 pub use target::{Host, Proxy, ProxyKind, Request, Target, Trust, Via};
 pub use text::{count, is_printable, list, printable, span};

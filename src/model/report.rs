@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Area, ClientResult, Details, Finding, Level, NodeInfo, printable};
+use super::{Area, CheckStatus, ClientResult, Details, Finding, Level, NodeInfo, printable};
 
 /// What one node found. Its JSON form is a public interface, but for `details`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -153,28 +153,5 @@ impl Check {
     pub fn took(mut self, duration: Option<Duration>) -> Self {
         self.duration_seconds = duration.map(|duration| duration.as_micros() as f64 / 1e6);
         self
-    }
-}
-
-/// How a check ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CheckStatus {
-    Ok,
-    Warning,
-    Failure,
-    /// It did not pass, but no workload would notice, or an override accepts it.
-    Ignored,
-    /// Something else kept it from running.
-    #[serde(other)]
-    Skipped,
-}
-
-impl From<Level> for CheckStatus {
-    fn from(level: Level) -> Self {
-        match level {
-            Level::Warning => Self::Warning,
-            Level::Failure => Self::Failure,
-        }
     }
 }

@@ -7,6 +7,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub use cloud::Mode;
 pub use node::node_info;
 
 use crate::{
@@ -14,13 +15,6 @@ use crate::{
     discover::Surroundings,
     model::{DnsPlan, DnsPods, Network, NodeInfo, NodePlan, Plan, Server},
 };
-
-/// Who runs the plan. `check` leaves the cloud alone when it is pointed at something else.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Check,
-    Agent,
-}
 
 /// What one round should check.
 pub fn plan(config: &Config, surroundings: &Surroundings, mode: Mode) -> Plan {

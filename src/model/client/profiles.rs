@@ -4,7 +4,28 @@ use std::borrow::Cow;
 
 use super::{Blueprint, Change, Extension::*, Profile, Runtime};
 
-pub const ALL: &[Profile] =
+impl Profile {
+    /// A runtime's profiles follow each other, oldest first.
+    pub fn all() -> &'static [Self] {
+        ALL
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|profile| profile.name == name)
+    }
+
+    /// The profile whose hello is most like the post-quantum one of every round.
+    pub fn usual() -> &'static Self {
+        &GO_1_24
+    }
+
+    /// The hello that the most servers accept: small, and with CBC suites, RSA key exchange and P-521.
+    pub fn broadest() -> &'static Self {
+        &OPENSSL_3_0
+    }
+}
+
+const ALL: &[Profile] =
     &[GO_1_23, GO_1_24, GO_1_27, OPENSSL_3_0, OPENSSL_3_5, OPENSSL_4, AWS_CRT, JAVA];
 
 const GO: Runtime = Runtime { name: "Go", used_by: &[] };

@@ -1,28 +1,28 @@
 //! AWS's hosts, as its SDKs form them.
 
-use super::{Clues, Site};
+use super::context::{Context, Location};
 use crate::config::{Cloud, Partition, Preset, Scheme};
 
-pub(super) fn site(preset: Preset, clues: &Clues<'_>) -> Result<Site, String> {
-    if let Some(variable) = clues.variables.first(variables_of(preset, clues)) {
-        let mut site = Site::from_variable(variable)?;
+pub(super) fn locate(preset: Preset, context: &Context<'_>) -> Result<Location, String> {
+    if let Some(variable) = context.variables.first(variables_of(preset, context)) {
+        let mut location = Location::from_variable(variable)?;
         // Only the host is taken: the path of the Pod Identity agent's URL hands out credentials.
-        site.endpoint.path_and_query = "/".to_owned();
-        site.endpoint.scheme.take_if(|scheme| *scheme == Scheme::Https);
-        return Ok(site);
+        location.endpoint.path_and_query = "/".to_owned();
+        location.endpoint.scheme.take_if(|scheme| *scheme == Scheme::Https);
+        return Ok(location);
     }
     if let [usual, ..] = node_local_hosts(preset) {
-        return Site::at(usual, "the node's own agent");
+        return Location::at(usual, "the node's own agent");
     }
-    let region = clues.region(Cloud::Aws);
-    let by_hand = clues.settings.partition.filter(|partition| partition.cloud() == Cloud::Aws);
+    let region = context.region(Cloud::Aws);
+    let by_hand = context.settings.partition.filter(|partition| partition.cloud() == Cloud::Aws);
     let names = match by_hand {
         Some(partition) => PARTITIONS.iter().find(|names| names.partition == partition),
         None => region.as_ref().and_then(|(region, _)| names_of(region)),
     };
     if preset == Preset::AwsStsGlobal {
         return match names.map_or(Partition::Aws, |names| names.partition) {
-            Partition::Aws => Site::at("sts.amazonaws.com", "one host for all regions"),
+            Partition::Aws => Location::at("sts.amazonaws.com", "one host for all regions"),
             other => {
                 Err(format!("{other} has no global STS. Take {preset} out of `cloud.enable`."))
             }
@@ -39,13 +39,13 @@ pub(super) fn site(preset: Preset, clues: &Clues<'_>) -> Result<Site, String> {
              (--region), or `cloud.partition` (--partition) if the region is right."
         )
     })?;
-    let setting = |own: Option<bool>, name| own.unwrap_or_else(|| clues.variables.is_true(name));
-    let fips = setting(clues.settings.fips, "AWS_USE_FIPS_ENDPOINT");
-    let dual_stack = setting(clues.settings.dual_stack, "AWS_USE_DUALSTACK_ENDPOINT");
+    let setting = |own: Option<bool>, name| own.unwrap_or_else(|| context.variables.is_true(name));
+    let fips = setting(context.settings.fips, "AWS_USE_FIPS_ENDPOINT");
+    let dual_stack = setting(context.settings.dual_stack, "AWS_USE_DUALSTACK_ENDPOINT");
     let variants = [(fips, ", FIPS"), (dual_stack, ", dual-stack")];
     let variants: String = variants.iter().filter(|(on, _)| *on).map(|(_, text)| *text).collect();
     let host = regional_host(preset, region, names, fips, dual_stack);
-    Site::at(&host, format!("region {region} {origin}{variants}"))
+    Location::at(&host, format!("region {region} {origin}{variants}"))
 }
 
 /// The IPv4 and IPv6 address of a service that every node has for itself.
@@ -75,11 +75,11 @@ fn regional_host(preset: Preset, region: &str, names: &Names, fips: bool, dual: 
 }
 
 /// The variables that move a preset, the strongest first.
-fn variables_of(preset: Preset, clues: &Clues<'_>) -> &'static [&'static str] {
+fn variables_of(preset: Preset, context: &Context<'_>) -> &'static [&'static str] {
     match preset {
         Preset::AwsPodIdentity => &["AWS_CONTAINER_CREDENTIALS_FULL_URI"],
         Preset::AwsImds => &["AWS_EC2_METADATA_SERVICE_ENDPOINT"],
-        _ if clues.variables.is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS") => &[],
+        _ if context.variables.is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS") => &[],
         Preset::AwsSts => &["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"],
         Preset::AwsEksAuth => &["AWS_ENDPOINT_URL_EKS_AUTH", "AWS_ENDPOINT_URL"],
         Preset::AwsEc2 => &["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"],

@@ -1,27 +1,27 @@
 //! Azure's hosts, in the public cloud and the sovereign ones.
 
-use super::{Clues, Site};
+use super::context::{Context, Location};
 use crate::{
     config::{Cloud, Partition, Preset, parse_name},
     discover::Variables,
 };
 
-pub(super) fn site(preset: Preset, clues: &Clues<'_>) -> Result<Site, String> {
-    let by_hand = CLOUDS.iter().find(|hosts| Some(hosts.partition) == clues.settings.partition);
-    let variable = clues.variables.first(&["AZURE_AUTHORITY_HOST"]).filter(|_| by_hand.is_none());
+pub(super) fn locate(preset: Preset, context: &Context<'_>) -> Result<Location, String> {
+    let by_hand = CLOUDS.iter().find(|hosts| Some(hosts.partition) == context.settings.partition);
+    let variable = context.variables.first(&["AZURE_AUTHORITY_HOST"]).filter(|_| by_hand.is_none());
     let (hosts, origin) = match (by_hand, variable) {
         (Some(hosts), _) => (Some(hosts), "set by hand".to_owned()),
         (None, Some(variable)) => {
-            let mut site = Site::from_variable(variable)?;
+            let mut location = Location::from_variable(variable)?;
             if preset == Preset::AzureAuthority {
-                site.endpoint.path_and_query = "/".to_owned();
-                return Ok(site);
+                location.endpoint.path_and_query = "/".to_owned();
+                return Ok(location);
             }
-            let host = site.endpoint.host.to_string();
+            let host = location.endpoint.host.to_string();
             let hosts = CLOUDS.iter().find(|hosts| hosts.authorities.contains(&host.as_str()));
             (hosts, "from AZURE_AUTHORITY_HOST".to_owned())
         }
-        (None, None) => match clues.region(Cloud::Azure) {
+        (None, None) => match context.region(Cloud::Azure) {
             Some((region, origin)) => (Some(of_region(region)), format!("for {region} {origin}")),
             None => (Some(&CLOUDS[0]), "by default, as in the SDKs".to_owned()),
         },
@@ -33,7 +33,7 @@ pub(super) fn site(preset: Preset, clues: &Clues<'_>) -> Result<Site, String> {
     let (host, partition) = found.ok_or_else(|| {
         format!("This Azure cloud's Resource Manager is not known. Set `cloud.endpoints.{preset}`.")
     })?;
-    Site::at(host, format!("partition {partition} {origin}"))
+    Location::at(host, format!("partition {partition} {origin}"))
 }
 
 /// The first request that an SDK sends to the authority.

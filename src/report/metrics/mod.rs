@@ -8,9 +8,9 @@ use std::{fmt, time::Duration};
 use jiff::Timestamp;
 pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 
-use self::exposition::Exposition;
 pub use self::totals::Totals;
-use crate::model::{Attempt, Hello, NodeInfo, Report, ServerRole, Step, TargetDetails};
+use self::{exposition::Exposition, totals::REAL_HELLOS};
+use crate::model::{Attempt, NodeInfo, Report, ServerRole, Step, TargetDetails};
 
 /// What the agent knows about itself.
 #[derive(Clone, Debug)]
@@ -189,6 +189,3 @@ fn slowest<'a>(attempts: impl Iterator<Item = &'a Attempt>, step: Step) -> Optio
         .filter(|attempt| attempt.failure.as_ref().is_none_or(|failure| failure.step > step));
     passed.filter_map(|attempt| attempt.timings.of(step)).max()
 }
-
-const REAL_HELLOS: [(Hello, &str); 2] =
-    [(Hello::CLASSICAL, "classical"), (Hello::POST_QUANTUM, "post_quantum")];

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{REAL_HELLOS, exposition::Exposition};
-use crate::model::{Attempt, DnsDetails, Failure, Step, TargetDetails};
+use super::exposition::Exposition;
+use crate::model::{Attempt, DnsDetails, Failure, Hello, Step, TargetDetails};
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -83,3 +83,6 @@ fn result(attempt: &Attempt) -> &'static str {
 }
 
 const SUCCESS: &str = "success";
+/// The two hellos of every round, with their label values.
+pub(super) const REAL_HELLOS: [(Hello, &str); 2] =
+    [(Hello::CLASSICAL, "classical"), (Hello::POST_QUANTUM, "post_quantum")];
