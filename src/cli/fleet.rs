@@ -1,4 +1,4 @@
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::ValueEnum;
 
@@ -8,6 +8,7 @@ use super::{
     survey::{Survey, read_saved, show},
 };
 use crate::{
+    agent::Signals,
     cluster::operator::{Cluster, Route},
     config::{parse_duration, parse_timeout},
     fleet::{self, Patience, Progress, Search},
@@ -24,7 +25,7 @@ use crate::{
   nodeprobe fleet --from before.json
 
 Exit status: 0 healthy or warnings only; 1 a failure, or an agent that is silent, stale or missing;
-2 could not run, or a node has no verdict yet.")]
+2 could not run, or a node was not measured or has no verdict yet.")]
 pub struct Arguments {
     #[command(flatten)]
     survey: Survey,
@@ -101,7 +102,12 @@ pub fn run(arguments: &Arguments) -> Exit {
         let gather = async |cluster: &Cluster| {
             fleet::gather(cluster, &search, |progress| line.show(&tell(progress))).await
         };
-        let report = arguments.survey.across(arguments.timeout, gather).await;
+        // Unlike the default handler, this also ends a credential plugin that hangs.
+        let mut signals = Signals::new()?;
+        let report = tokio::select! {
+            report = arguments.survey.across(arguments.timeout, gather) => report,
+            status = signals.termination() => return Ok(ExitCode::from(status)),
+        };
         drop(line);
         show(report?, baseline, arguments.output)
     })

@@ -33,6 +33,9 @@ pub struct Baseline {
     /// None of them is left, so there is nothing to compare.
     #[serde(skip)]
     pub is_unrelated: bool,
+    /// Whether any node gave a report this time.
+    #[serde(skip)]
+    pub has_report: bool,
 }
 
 /// What became of one fault in one pool.
@@ -85,7 +88,7 @@ impl Baseline {
         for (fault, now) in faults(&later.nodes, by_cluster) {
             let then = before.remove(&fault);
             let share = |extent: &Extent<'_>, report: &FleetReport| {
-                let pool = report.nodes.iter().filter(|member| member.node.pool == fault.pool);
+                let pool = report.nodes.iter().filter(|member| fault.is_in_pool_of(member));
                 let pool: BTreeSet<_> = pool.map(|member| &member.title).collect();
                 (extent.nodes.len(), pool.len())
             };
@@ -114,7 +117,8 @@ impl Baseline {
         let (then, now) = (targets(earlier), targets(later));
         let left_out = then.difference(&now).copied().cloned().collect();
         let is_unrelated = !then.is_empty() && then.is_disjoint(&now);
-        Self { time: earlier.time, changes, left_out, is_unrelated }
+        let has_report = later.nodes.iter().any(|member| member.state == State::Reporting);
+        Self { time: earlier.time, changes, left_out, is_unrelated, has_report }
     }
 
     pub fn has_new_failure(&self) -> bool {
@@ -135,6 +139,7 @@ impl Baseline {
         }
         match (self.has_new_failure(), self.is_unrelated) {
             (true, _) => text,
+            _ if !self.has_report => text + "  No node gave a report, so nothing was compared\n",
             (false, true) => text + "  No target is in both reports. Name the same ones as then\n",
             (false, false) if self.changes.is_empty() => text,
             (false, false) => text + "  No failure is new\n",
@@ -174,10 +179,17 @@ impl Fault {
             let scope = Scope::of(finding);
             cause::passed(member, finding, scope, member.outcomes().get(&scope))
         };
-        self.pool == member.node.pool
-            && (self.cluster.is_none() || self.cluster == member.cluster)
+        self.is_in_pool_of(member)
             && self.network.is_none_or(|network| network == member.network().name())
             && finding.map_or(member.state == State::Reporting, passes)
+    }
+
+    /// A node that was not meant to be checked, or could not be, says nothing about a pool's share.
+    fn is_in_pool_of(&self, member: &Member) -> bool {
+        self.pool == member.node.pool
+            && (self.cluster.is_none() || self.cluster == member.cluster)
+            && (!matches!(member.state, State::Exempt | State::Unmeasured)
+                || !member.findings.is_empty())
     }
 }
 

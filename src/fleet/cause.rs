@@ -84,14 +84,21 @@ pub fn gaps(members: &[Member], traits: &Traits<'_>) -> Vec<Gap> {
             (0..members.len()).filter(|index| members[*index].state == state).collect();
         affected.dedup_by_key(|index| &members[*index].title);
         let is_healthy = |index: usize| members[index].state == State::Reporting;
-        let is_fault = !matches!(state, State::Pending | State::Exempt);
-        (!affected.is_empty()).then(|| Gap {
+        let is_fault = members[*affected.first()?].is_unreported();
+        Some(Gap {
             state,
             nodes: names(members, &affected),
             comparison: is_fault.then(|| compare(members, traits, &affected, is_healthy)),
         })
     };
-    let states = [State::Silent, State::Stale, State::Missing, State::Pending, State::Exempt];
+    let states = [
+        State::Silent,
+        State::Stale,
+        State::Missing,
+        State::Unmeasured,
+        State::Pending,
+        State::Exempt,
+    ];
     states.into_iter().filter_map(gap).collect()
 }
 

@@ -30,7 +30,7 @@ pub async fn across<E: Display + From<operator::Error>>(
         Ok::<_, E>(roll)
     }));
 
-    let mut all = Roll::default();
+    let (mut all, mut is_any_surveyed) = (Roll::default(), false);
     for (context, roll) in contexts.iter().zip(rolls.await) {
         let tell = |text: String| match context.filter(|_| contexts.len() > 1) {
             Some(context) => format!("{}: {text}", printable(context)),
@@ -41,12 +41,11 @@ pub async fn across<E: Display + From<operator::Error>>(
                 all.time = all.time.max(roll.time);
                 all.members.extend(roll.members);
                 all.notes.extend(roll.notes.into_iter().map(tell));
+                all.errors.extend(roll.errors.into_iter().map(tell));
+                is_any_surveyed = true;
             }
             Err(error) => all.errors.push(tell(error.to_string())),
         }
     }
-    match all.errors.len() == contexts.len() {
-        true => Err(all.errors.join("\n")),
-        false => Ok(FleetReport::new(all)),
-    }
+    if is_any_surveyed { Ok(FleetReport::new(all)) } else { Err(all.errors.join("\n")) }
 }

@@ -10,16 +10,13 @@ use super::{
     Roll,
     ask::Asker,
     hearing::Hearing,
-    member::Member,
+    member::{Member, State},
     roster::{self, Seat},
 };
 use crate::{
     cluster::operator::{self, AgentPod, Cluster, DaemonSet, Filter, Listing, Node, Route},
     model::printable,
 };
-
-/// The labels that the chart gives its pods.
-pub const AGENT_LABELS: &str = "app.kubernetes.io/name=nodeprobe";
 
 /// Where to look, and how patiently.
 pub struct Search<'a> {
@@ -49,53 +46,63 @@ pub enum Progress {
     Waiting { agents: usize, left: Duration },
 }
 
-/// Calls the roll until no agent is worth waiting for, or patience runs out.
+/// Polls the agents until none is worth waiting for, or the time is up.
 pub async fn gather(
     cluster: &Cluster,
     search: &Search<'_>,
     progress: impl Fn(Progress),
 ) -> Result<Roll, Error> {
     let (Patience::Undecided(limit) | Patience::Fresh(limit)) = search.patience;
-    let asker = Asker::new(cluster, search.route, search.timeout);
+    let wants_fresh = matches!(search.patience, Patience::Fresh(_));
+    let hearing = Hearing::new(Asker::new(cluster, search.route, search.timeout), wants_fresh);
+    let mut poller = Poller { cluster, search, hearing, wants_fresh, answers: HashMap::new() };
     let started = Instant::now();
-    let mut call = Call {
-        cluster,
-        search,
-        hearing: Hearing::new(asker, search.patience),
-        settled: HashMap::new(),
-    };
-    let mut is_first = true;
+    let mut roll = poller.poll(|_| true, &progress).await?;
+    let (mut took, mut has_old_answers, mut may_refresh) = (started.elapsed(), false, wants_fresh);
     loop {
-        let begun = Instant::now();
-        let roll = call
-            .once(|asked| {
-                if is_first {
-                    progress(asked)
-                }
-            })
-            .await?;
-        is_first = false;
-        let agents = roll.members.iter().filter(|member| call.awaits(member)).count();
+        let is_awaited = poller.awaited(&roll.members);
+        let agents = roll.members.iter().filter(|member| is_awaited(member)).count();
         let left = limit.saturating_sub(started.elapsed());
-        if agents == 0 || left.is_zero() {
+        let is_over = agents == 0 || left.is_zero();
+        // Those who answered early may have changed their verdict during a long wait.
+        let is_refresh = is_over && has_old_answers && std::mem::take(&mut may_refresh);
+        if is_over && !is_refresh {
             return Ok(roll);
         }
-        progress(Progress::Waiting { agents, left });
-        // The lists of a large cluster are costly, so the API server gets as long to rest.
-        sleep(begun.elapsed().max(PAUSE).min(left)).await;
+        if !is_refresh {
+            progress(Progress::Waiting { agents, left });
+            // The lists of a large cluster are costly, so the API server gets as long to rest.
+            sleep(took.max(PAUSE).min(left)).await;
+            has_old_answers |= agents < poller.answers.len();
+        }
+        let begun = Instant::now();
+        match poller.poll(|member| is_refresh || is_awaited(member), |_| ()).await {
+            Ok(next) => roll = next,
+            Err(error) => {
+                roll.errors = vec![format!("the agents could not be asked again: {error}")];
+                may_refresh = false;
+            }
+        }
+        took = begun.elapsed();
     }
 }
 
-struct Call<'a> {
+struct Poller<'a> {
     cluster: &'a Cluster,
     search: &'a Search<'a>,
     hearing: Hearing<'a>,
-    /// The seats that need not be asked again, by the names of their pods.
-    settled: HashMap<Vec<String>, Member>,
+    wants_fresh: bool,
+    /// The last answer of each agent and when it came, by the names of its pods.
+    answers: HashMap<Vec<String>, (Instant, Member)>,
 }
 
-impl Call<'_> {
-    async fn once(&mut self, progress: impl Fn(Progress)) -> Result<Roll, Error> {
+impl Poller<'_> {
+    /// Lists the agents, and asks those that are new or whose last answer `is_outdated`.
+    async fn poll(
+        &mut self,
+        is_outdated: impl Fn(&Member) -> bool,
+        progress: impl Fn(Progress),
+    ) -> Result<Roll, Error> {
         let (cluster, search) = (self.cluster, self.search);
         let mut notes = Vec::new();
         // Nodes first: one that joins in between would otherwise seem to lack its pod.
@@ -103,34 +110,54 @@ impl Call<'_> {
         let (pods, daemon_sets) = find_agents(cluster, search, &mut notes).await?;
         let time = pods.time.unwrap_or_else(Timestamp::now);
         let seats = roster::seats(nodes.as_deref(), &daemon_sets, &pods.items);
+        self.hearing.end_outage();
 
-        let hear = async |seat: &Seat<'_>| match self.settled.get(&seat.pod_names()) {
-            Some(member) => member.clone(),
-            None => self.hearing.hear(seat, time).await,
+        let hear = async |seat: &Seat<'_>| {
+            let last = self.answers.get(&seat.pod_names());
+            if let Some(last) = last.filter(|(_, member)| !is_outdated(member)) {
+                return last.clone();
+            }
+            let member = self.hearing.hear(seat, time).await;
+            // What an agent said before the API broke is still the best that is known.
+            let kept = last.filter(|_| member.state == State::Unmeasured);
+            kept.cloned().unwrap_or((Instant::now(), member))
         };
         let mut members = Vec::with_capacity(seats.len());
-        let mut settled = HashMap::new();
-        let mut answers = stream::iter(&seats)
+        let mut answers = HashMap::new();
+        let mut asking = stream::iter(&seats)
             .map(async |seat| (seat, hear(seat).await))
             .buffer_unordered(search.concurrency);
-        while let Some((seat, member)) = answers.next().await {
-            if !seat.pods.is_empty() && !self.awaits(&member) {
-                settled.insert(seat.pod_names(), member.clone());
+        while let Some((seat, (asked, mut member))) = asking.next().await {
+            if !seat.pods.is_empty() {
+                answers.insert(seat.pod_names(), (asked, member.clone()));
             }
+            member.age_seconds = member.age_seconds.map(|age| age + asked.elapsed().as_secs());
             members.push(member);
             progress(Progress::Asked { done: members.len(), all: seats.len() });
         }
-        drop(answers);
-        self.settled = settled;
+        drop(asking);
+        self.answers = answers;
         match self.hearing.refusal() {
             Some(reason) => Err(Error::Refused(reason)),
             None => Ok(Roll { time, members, notes, errors: Vec::new() }),
         }
     }
 
-    fn awaits(&self, member: &Member) -> bool {
-        let wants_all = matches!(self.search.patience, Patience::Fresh(_));
-        member.undecided || wants_all && member.is_unreported()
+    /// Tells which of these members are worth waiting for.
+    fn awaited(&self, members: &[Member]) -> impl Fn(&Member) -> bool + use<> {
+        let wants_fresh = self.wants_fresh;
+        // A few nodes are always joining or leaving, and matter only if they leave no verdict.
+        let pending = members.iter().filter(|member| member.is_pending()).count();
+        let checked = members.iter().filter(|member| member.state != State::Exempt).count();
+        let is_mostly_pending = 2 * pending > checked;
+        move |member| {
+            member.undecided
+                || is_mostly_pending && member.is_pending()
+                || wants_fresh
+                    && (member.is_unreported()
+                        || member.state == State::Unmeasured
+                        || !member.unconfirmed.is_empty())
+        }
     }
 }
 

@@ -5,35 +5,41 @@ use std::{
     collections::HashMap,
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::{
-    Patience,
-    ask::Asker,
-    freshness::Freshness,
+    ask::{Asker, Failure, FailureKind},
     member::{Member, State},
     roster::Seat,
 };
-use crate::{cluster::operator::AgentPod, model::Status};
+use crate::{
+    cluster::operator::AgentPod,
+    model::{Report, Status},
+};
 
 pub struct Hearing<'a> {
     asker: Asker<'a>,
     started: Instant,
-    /// By pod. `None` when a verdict of any age will do.
-    freshness: Option<RefCell<HashMap<String, Freshness>>>,
+    /// When the command began, by each pod's clock. `None` when a verdict of any age will do.
+    starts: Option<RefCell<HashMap<String, Timestamp>>>,
     refusal: Cell<Option<String>>,
-    is_admitted: Cell<bool>,
+    /// When an agent last answered, or was shown to be out of reach.
+    last_result: Cell<Option<Instant>>,
+    /// An API fault that lasted. While it is set no agent is asked, as each would take as long.
+    outage: RefCell<Option<Failure>>,
 }
 
 impl<'a> Hearing<'a> {
-    pub fn new(asker: Asker<'a>, patience: Patience) -> Self {
+    /// With `only_fresh`, a verdict from before now counts as still to come.
+    pub fn new(asker: Asker<'a>, only_fresh: bool) -> Self {
         Self {
             asker,
             started: Instant::now(),
-            freshness: matches!(patience, Patience::Fresh(_)).then(RefCell::default),
+            starts: only_fresh.then(RefCell::default),
             refusal: Cell::new(None),
-            is_admitted: Cell::new(false),
+            last_result: Cell::new(None),
+            outage: RefCell::new(None),
         }
     }
 
@@ -46,7 +52,13 @@ impl<'a> Hearing<'a> {
             let answer = self.ask(pod).await;
             word = match (place, answer) {
                 (0, Ok(member)) => member,
-                (0, Err(reason)) => seat.vacancy(Some(reason), now),
+                (0, Err(Failure { kind: FailureKind::Agent, reason })) => {
+                    seat.vacancy(Some(reason), now)
+                }
+                (0, Err(Failure { reason, .. })) => {
+                    let member = Member::without_report(word.name, State::Unmeasured, reason);
+                    return seat.complete(Member { pod: word.pod, ..member }, now);
+                }
                 (_, Ok(old)) if old.state == State::Reporting => match word.state {
                     State::Reporting if old.status != Status::Failure => word,
                     _ => Member { undecided: word.undecided || old.undecided, ..old },
@@ -62,21 +74,33 @@ impl<'a> Hearing<'a> {
 
     /// Why the API server turned the caller away, if it did so for every agent.
     pub fn refusal(&self) -> Option<String> {
-        self.refusal.take().filter(|_| !self.is_admitted.get())
+        self.refusal.take().filter(|_| self.last_result.get().is_none())
     }
 
-    async fn ask(&self, pod: &AgentPod) -> Result<Member, String> {
+    /// Lets agents be asked again, now that the API has answered.
+    pub fn end_outage(&self) {
+        self.outage.take();
+    }
+
+    async fn ask(&self, pod: &AgentPod) -> Result<Member, Failure> {
+        if let Some(outage) = self.outage.borrow().clone() {
+            return Err(outage);
+        }
+        let asked = Instant::now();
         let answer = self.asker.ask(pod).await;
         match &answer {
-            Err(failure) if failure.refused => self.refusal.set(Some(failure.reason.clone())),
-            _ => self.is_admitted.set(true),
+            Ok(_) | Err(Failure { kind: FailureKind::Agent, .. }) => {
+                self.last_result.set(Some(Instant::now()));
+            }
+            Err(Failure { kind: FailureKind::Forbidden, reason }) => {
+                self.refusal.set(Some(reason.clone()));
+            }
+            // While other agents get through, the fault is on the way to this one alone.
+            Err(_) if self.last_result.get() > Some(asked + asked.elapsed() / 2) => {}
+            Err(failure) => drop(self.outage.replace(Some(failure.clone()))),
         }
-        let (report, now) = answer.map_err(|failure| failure.reason)?;
-        let is_fresh = self.freshness.as_ref().is_none_or(|pods| {
-            let mut pods = pods.borrow_mut();
-            let first = Freshness::since(self.started.elapsed(), now);
-            pods.entry(pod.id()).or_insert(first).accepts(&report)
-        });
+        let (report, now) = answer?;
+        let is_fresh = self.is_fresh(pod, &report, now);
         let age = now.duration_since(report.oldest_result.unwrap_or(report.time)).as_secs();
         let mut member = Member::from_report(pod.node.clone(), report, Some(now));
         member.pod = Some(pod.name.clone());
@@ -85,6 +109,15 @@ impl<'a> Hearing<'a> {
             member.age_seconds = Some(age.try_into().unwrap_or(0));
         }
         Ok(member)
+    }
+
+    /// Whether all of the report's results were begun after the command. `now` is by the agent's
+    /// clock, from a `Date` header, which is up to a second behind.
+    fn is_fresh(&self, pod: &AgentPod, report: &Report, now: Timestamp) -> bool {
+        let Some(starts) = &self.starts else { return true };
+        let elapsed = SignedDuration::try_from(self.started.elapsed()).unwrap_or_default();
+        let start = now.saturating_add(SignedDuration::from_secs(1) - elapsed).unwrap_or(now);
+        report.oldest_result >= Some(*starts.borrow_mut().entry(pod.id()).or_insert(start))
     }
 }
 

@@ -80,6 +80,8 @@ pub enum State {
     Pending,
     /// The node is not meant to have an agent.
     Exempt,
+    /// The API server failed or refused the caller, so nothing is known of the node.
+    Unmeasured,
     /// It has a pod, which gave no verdict. A later release's states are read as this one.
     #[serde(other)]
     Silent,
@@ -247,6 +249,11 @@ impl Member {
     /// Whether it should have reported, and has not.
     pub fn is_unreported(&self) -> bool {
         matches!(self.state, State::Silent | State::Stale | State::Missing)
+    }
+
+    /// Whether its agent is still to start, or to confirm or dismiss something that it saw.
+    pub fn is_pending(&self) -> bool {
+        self.state == State::Pending || self.undecided || !self.unconfirmed.is_empty()
     }
 
     pub fn network(&self) -> Network {

@@ -9,7 +9,6 @@ mod cause;
 mod clusters;
 mod document;
 mod fisher;
-mod freshness;
 mod gather;
 mod hearing;
 mod member;
@@ -30,10 +29,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub(crate) use ask::report_on;
+pub(crate) use ask::{AGENT_LABELS, report_on};
 pub(crate) use clusters::across;
 pub(crate) use document::report as read_report;
-pub(crate) use gather::{AGENT_LABELS, Patience, Progress, Search, gather};
+pub(crate) use gather::{Patience, Progress, Search, gather};
 pub(crate) use member::{Member, State};
 pub use read::{MAX_FILE_BYTES, Reader};
 
@@ -53,7 +52,7 @@ pub struct FleetReport {
     counts: Counts,
     /// What limited the search.
     notes: Vec<String>,
-    /// Why some of the clusters could not be asked.
+    /// Why some of the clusters could not be asked, or not to the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,21 +118,30 @@ impl FleetReport {
         self.baseline = Some(Baseline::new(earlier, self));
     }
 
-    /// What the exit status follows. Against a baseline, only a new failure is one.
+    /// What the exit status follows. Against a baseline, only a new failure is one. A run that
+    /// left a node unmeasured is incomplete, whatever it found on the others.
     pub fn verdict(&self) -> Status {
         match (&self.baseline, self.status) {
+            _ if self.nodes.iter().any(|member| member.state == State::Unmeasured) => {
+                Status::Unknown
+            }
             (Some(baseline), _) if baseline.is_unrelated && !baseline.has_new_failure() => {
                 Status::Unknown
             }
             (Some(baseline), Status::Failure) if !baseline.has_new_failure() => {
-                if self.is_decided() { Status::Warning } else { Status::Unknown }
+                if baseline.has_report && self.is_decided() {
+                    Status::Warning
+                } else {
+                    Status::Unknown
+                }
             }
             (_, status) => status,
         }
     }
 
     fn is_decided(&self) -> bool {
-        self.errors.is_empty() && !self.nodes.iter().any(|member| member.undecided)
+        let is_open = |member: &Member| member.undecided || member.state == State::Unmeasured;
+        self.errors.is_empty() && !self.nodes.iter().any(is_open)
     }
 }
 
@@ -148,6 +156,7 @@ struct Counts {
     nodes: usize,
     failing: usize,
     unreported: usize,
+    unmeasured: usize,
     warning: usize,
     pending: usize,
     healthy: usize,
@@ -162,6 +171,7 @@ impl Counts {
             Healthy,
             Pending,
             Warning,
+            Unmeasured,
             Unreported,
             Failing,
         }
@@ -170,6 +180,7 @@ impl Counts {
             let verdict = match (member.status, member.state) {
                 (Status::Failure, _) => Verdict::Failing,
                 (_, State::Silent | State::Stale | State::Missing) => Verdict::Unreported,
+                (_, State::Unmeasured) => Verdict::Unmeasured,
                 (Status::Warning, _) => Verdict::Warning,
                 (_, State::Exempt) => Verdict::Exempt,
                 _ if member.undecided || !member.unconfirmed.is_empty() => Verdict::Pending,
@@ -184,6 +195,7 @@ impl Counts {
             nodes: worst.len(),
             failing: count(Verdict::Failing),
             unreported: count(Verdict::Unreported),
+            unmeasured: count(Verdict::Unmeasured),
             warning: count(Verdict::Warning),
             pending: count(Verdict::Pending),
             healthy: count(Verdict::Healthy),

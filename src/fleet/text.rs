@@ -47,7 +47,7 @@ impl FleetReport {
             .map(|(nodes, codes)| format!("Seen on {nodes}, and not yet confirmed: {codes}."));
         let ignored = seen(&self.nodes, |member| &member.ignored)
             .map(|(nodes, codes)| format!("Seen on {nodes}, and ignored by an override: {codes}."));
-        let undecided = self.nodes.iter().filter(|member| member.undecided);
+        let undecided = self.nodes.iter().filter(|member| member.undecided && !member.swept);
         let undecided: BTreeSet<_> = undecided.map(|member| &member.title).collect();
         let undecided = (!undecided.is_empty()).then(|| {
             let nodes = few(&Vec::from_iter(undecided));
@@ -123,6 +123,7 @@ fn gap(gap: &Gap, members: &[Member]) -> String {
         State::Silent => (BAD, "failure", "no report from", "silent", Some(SILENT_FIX)),
         State::Stale => (BAD, "failure", "a stale report from", "stale", Some(STALE_FIX)),
         State::Missing => (BAD, "failure", "no agent on", "agentless", Some(MISSING_FIX)),
+        State::Unmeasured => (WARNING, "not measured", "nothing is known of", "", None),
         State::Pending => (DIM, "not checked", "no report yet from", "", None),
         State::Exempt | State::Reporting => (DIM, "not checked", "no agent is meant for", "", None),
     };
@@ -212,6 +213,7 @@ fn verdict(status: Status, counts: &Counts, members: &[Member]) -> String {
     let parts = [
         (counts.failing, "failing"),
         (counts.unreported, "without a report"),
+        (counts.unmeasured, "not measured"),
         (counts.warning, "with warnings"),
         (counts.healthy, "healthy"),
         (counts.pending, "pending"),

@@ -24,7 +24,7 @@ impl FleetReport {
             counts.failing,
             counts.warning,
             counts.healthy,
-            counts.unreported + counts.pending,
+            counts.unreported + counts.unmeasured + counts.pending,
         );
         let summary = [summary].into_iter().chain(self.errors.iter().cloned());
         let summary = summary.collect::<Vec<_>>().join(" Not checked: ");

@@ -1,13 +1,10 @@
 //! The proxy variables, by the rules of Go's `net/http`, which most cluster software follows.
 
-use std::net::{IpAddr, SocketAddr};
-
-use ipnet::IpNet;
-
 use crate::{
-    config::{Endpoint, ProxyChoice, Scheme, parse_name},
+    cluster::no_proxy::{exempts, is_loopback},
+    config::{Endpoint, ProxyChoice, Scheme},
     discover::Variables,
-    model::{Host, Proxy, Via},
+    model::{Proxy, Via},
 };
 
 /// The way to an endpoint. The error says why it is direct although a proxy variable is set.
@@ -32,41 +29,6 @@ pub(super) fn from_variables(endpoint: &Endpoint, variables: &Variables) -> Resu
         Ok(ProxyChoice(via)) => Ok(via),
         Err(_) => Err(format!("{source} is not a proxy's URL and is ignored, as Go ignores it")),
     }
-}
-
-fn is_loopback(host: &Host) -> bool {
-    match host {
-        Host::Name(name) => name == "localhost",
-        Host::Address(address) => address.to_canonical().is_loopback(),
-    }
-}
-
-/// Whether one entry of `NO_PROXY` matches. Names are never resolved for this.
-fn exempts(entry: &str, host: &Host, port: u16) -> bool {
-    match (entry.trim(), host) {
-        ("*", _) => true,
-        (entry, Host::Address(address)) => exempts_address(entry, address.to_canonical(), port),
-        (entry, Host::Name(name)) => exempts_name(entry, name, port),
-    }
-}
-
-fn exempts_address(entry: &str, address: IpAddr, port: u16) -> bool {
-    entry.parse::<IpNet>().is_ok_and(|network| network.contains(&address))
-        || entry.parse::<IpAddr>().is_ok_and(|own| own.to_canonical() == address)
-        || (entry.parse::<SocketAddr>())
-            .is_ok_and(|own| own.ip().to_canonical() == address && own.port() == port)
-}
-
-fn exempts_name(entry: &str, name: &str, port: u16) -> bool {
-    let (domain, own_port) = entry.split_once(':').unwrap_or((entry, ""));
-    let subdomains_of = domain.strip_prefix("*.").or_else(|| domain.strip_prefix('.'));
-    let Ok(domain) = parse_name(subdomains_of.unwrap_or(domain)) else { return false };
-    let matches = match name.strip_suffix(&domain) {
-        Some("") => subdomains_of.is_none(),
-        Some(rest) => rest.ends_with('.'),
-        None => false,
-    };
-    matches && (own_port.is_empty() || own_port == port.to_string())
 }
 
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    convert::Infallible,
     sync::{Arc, Mutex},
 };
 
@@ -32,6 +31,23 @@ pub struct Cluster {
     /// Requests whose path ends in one of these are forbidden.
     pub forbidden: Vec<&'static str>,
     pub kubelets: Kubelets,
+    /// Sees each request first, and may break it.
+    pub fault: Option<Box<Hook>>,
+}
+
+type Hook = dyn Fn(&Request<Incoming>) -> Option<Fault> + Send + Sync;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// The API server's own error.
+    Status(u16),
+    /// The error page of a load balancer.
+    Gateway(u16),
+    /// The connection is closed with no answer.
+    Cut,
+    /// The request takes effect, and then the connection is closed.
+    LostAnswer,
+    Hang,
 }
 
 pub enum Agent {
@@ -79,12 +95,30 @@ impl Cluster {
                 let shared = shared.clone();
                 let service = service_fn(move |request| {
                     let shared = shared.clone();
-                    async move { Ok::<_, Infallible>(shared.0.answer(request, &shared.1).await) }
+                    async move { shared.0.answer_or_fail(request, &shared.1).await.ok_or("cut") }
                 });
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
         Server { url, requests, _runtime: runtime }
+    }
+
+    async fn answer_or_fail(
+        &self,
+        request: Request<Incoming>,
+        log: &Mutex<Vec<String>>,
+    ) -> Option<Reply> {
+        match self.fault.as_ref().and_then(|hook| hook(&request)) {
+            None => Some(self.answer(request, log).await),
+            Some(Fault::Status(code)) => Some(status(code, "etcdserver: leader changed")),
+            Some(Fault::Gateway(code)) => Some(reply(code, "no healthy upstream", NOW)),
+            Some(Fault::Cut) => None,
+            Some(Fault::LostAnswer) => {
+                self.answer(request, log).await;
+                None
+            }
+            Some(Fault::Hang) => std::future::pending().await,
+        }
     }
 
     async fn answer(&self, request: Request<Incoming>, log: &Mutex<Vec<String>>) -> Reply {

@@ -92,3 +92,29 @@ fn a_run_without_the_baselines_targets_is_no_pass() {
     compare(&checking(&["sts", "vault"]), &checking(&["sts"]), &[])
         .says(0, &["Checked then, and not now: vault"]);
 }
+
+#[test]
+fn a_run_in_which_no_node_reports_is_no_pass() {
+    let without_report = |state| json!({"name": "a", "state": state, "status": "unknown"});
+    let silent = [without_report("silent")];
+    compare(&silent, &silent, &[]).says(2, &["No node gave a report"]).omits("No failure is new");
+    compare(&silent, &[without_report("unmeasured")], &[]).says(2, &["unchecked"]);
+    let with_another = [without_report("silent"), node("b", "spot", None)];
+    compare(&with_another, &with_another, &[]).says(0, &["No failure is new"]);
+}
+
+#[test]
+fn pools_of_one_name_in_two_clusters_are_counted_apart() {
+    let clusters = |failing| {
+        let node = |number| {
+            let code = (number < failing).then_some("tcp_timeout");
+            let mut node = node(&format!("n{}", number % 10), "general", code);
+            node["cluster"] = json!(if number < 10 { "eu" } else { "us" });
+            node
+        };
+        (0..20).map(node).collect::<Vec<_>>()
+    };
+    compare(&clusters(6), &clusters(10), &[])
+        .says(1, &["new failure tcp_timeout for sts in pool general of eu: on 10 nodes, was on 6"]);
+    compare(&clusters(6), &clusters(7), &[]).says(0, &["No failure is new"]);
+}

@@ -63,7 +63,7 @@ fn gives_the_reason_for_each_node_without_a_report() {
     cluster.agents.remove("down");
     cluster.nodes[1]["status"]["conditions"][0]["status"] = json!("Unknown");
     cluster.add("garbled", "spot", Agent::Answers("<html>".into()));
-    cluster.add("huge", "spot", Agent::Answers(" ".repeat(9 << 20)));
+    cluster.add("huge", "spot", Agent::Answers(" ".repeat(129 << 20)));
     cluster.add("impostor", "spot", healthy("good"));
     cluster.add(
         "stuck",
@@ -252,7 +252,7 @@ fn finds_credentials_as_kubectl_does() {
     };
     with_plugin("").says(0, &["1 healthy"]);
     with_plugin("echo session expired >&2; exit 3")
-        .says(2, &["exec plugin failed", "session expired"])
+        .says(2, &["exec plugin `/bin/sh` failed", "session expired"])
         .omits(TOKEN);
     with_plugin("echo }").says(2, &["printed no ExecCredential"]).omits(TOKEN);
 

@@ -4,8 +4,10 @@
 mod api;
 mod baseline;
 mod clusters;
+mod credentials;
 mod kubelets;
 mod live;
+mod outages;
 mod patience;
 mod saved;
 mod separators;

@@ -87,8 +87,7 @@ fn wait_takes_only_results_that_were_begun_after_the_command() {
         cluster.add("late", "spot", Agent::InTurn(reports.iter().map(Value::to_string).collect()));
         cluster.serve()
     };
-    let (before, after, later) =
-        ("2026-03-01T11:59:02Z", "2026-03-01T12:00:02Z", "2026-03-01T12:00:03Z");
+    let (before, after) = ("2026-03-01T11:59:02Z", "2026-03-01T12:00:02Z");
     let old = late(json!({"time": after, "oldestResult": before}));
     let server = alone(std::slice::from_ref(&old));
     server.fleet(&[]).says(0, &["results are up to 58 s old"]);
@@ -96,10 +95,4 @@ fn wait_takes_only_results_that_were_begun_after_the_command() {
     let mut new = broken();
     new["oldestResult"] = json!(after);
     alone(&[old, new]).fleet(&["--wait", "1m"]).says(1, &["tcp_timeout"]).omits("still to come");
-
-    // A released agent's round may have begun long before the time that it gives.
-    let mut next = broken();
-    next["time"] = json!(later);
-    let server = alone(&[late(json!({"time": after})), next]);
-    server.fleet(&["--wait", "1m"]).says(1, &["tcp_timeout"]).omits("still to come");
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kube::client::AuthError;
 use serde::Deserialize;
 
 use crate::model::{printable, span};
@@ -29,6 +28,11 @@ pub enum Error {
     NotFound(String),
     #[error("cannot list {resource} at {server}: {cause}")]
     List { resource: &'static str, server: String, cause: String },
+    #[error("the answer is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    /// The API server, or the way to it, is failing or shedding load.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -36,6 +40,30 @@ pub enum Error {
 impl Error {
     pub fn timed_out(deadline: Duration) -> Self {
         Self::Failed(format!("no answer in {}", span(deadline)))
+    }
+
+    /// Whether the API could not be used at all, which says nothing about any node or pod.
+    pub fn is_api_fault(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Unauthorized | Self::Credentials(_))
+    }
+
+    /// Rewords a bare cause, such as `connection refused`, to say what was being done.
+    pub(super) fn map_cause(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Unavailable(cause) => Self::Unavailable(reword(cause)),
+            Self::Failed(cause) => Self::Failed(reword(cause)),
+            other => other,
+        }
+    }
+
+    /// For a request that the API server passes on to a kubelet or a pod, whose failure looks like
+    /// the server's own.
+    pub(super) fn relayed(self) -> Self {
+        match self {
+            Self::Unavailable(cause) => Self::Failed(cause),
+            Self::Unauthorized => Self::Failed("unauthorized (status 401)".to_owned()),
+            other => other,
+        }
     }
 
     /// Names the permission, if that is what the request lacked.
@@ -54,13 +82,9 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => of_status(status.code, &status.message),
-            kube::Error::Auth(error) => credentials(&error),
-            // A credential that is renewed on the way fails inside the middleware.
-            kube::Error::Service(error) => match error.downcast_ref::<AuthError>() {
-                Some(error) => credentials(error),
-                None => causes(&*error),
-            },
-            other => causes(&other),
+            kube::Error::Service(error) => Self::Unavailable(root_cause(&*error)),
+            kube::Error::HyperError(error) => Self::Unavailable(root_cause(&error)),
+            other => Self::Failed(root_cause(&other)),
         }
     }
 }
@@ -77,56 +101,46 @@ pub(super) fn refusal(code: u16, body: &[u8]) -> Error {
 /// Like [`refusal`], for a request that admission has a say in. Only the message tells its 403 from
 /// that of authorization.
 pub(super) fn verdict(code: u16, body: &[u8]) -> Error {
-    let Ok(Status { message }) = serde_json::from_slice(body) else { return refusal(code, body) };
+    let Ok(Status { message, .. }) = serde_json::from_slice(body) else {
+        return refusal(code, body);
+    };
     let lacks_permission = message.contains("User \"") && message.contains("\" cannot ");
     let message = printable(&message.split_whitespace().collect::<Vec<_>>().join(" "));
     match code {
         400 | 403 | 422 if !lacks_permission => Error::Refused(message),
         404 => Error::NotFound(message),
+        // Requests that count against one quota at the same moment conflict.
+        409 => Error::Unavailable(message),
         _ => refusal(code, body),
     }
 }
 
+/// The body of the API server's own errors.
 #[derive(Deserialize)]
-struct Status {
-    message: String,
+pub(super) struct Status {
+    pub message: String,
+    #[serde(default)]
+    pub reason: String,
 }
 
 /// The innermost cause, which is the one that says what happened.
-pub(super) fn causes(error: &(dyn std::error::Error + 'static)) -> Error {
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| error.source()).last();
-    Error::Failed(printable(&innermost.unwrap_or(error).to_string()))
+    printable(&innermost.unwrap_or(error).to_string())
 }
 
 fn of_status(code: u16, message: &str) -> Error {
-    match code {
-        401 => Error::Unauthorized,
-        403 => Error::Forbidden(printable(message)),
-        _ => failed(code, message),
-    }
+    if code == 403 { Error::Forbidden(printable(message)) } else { failed(code, message) }
 }
 
 fn failed(code: u16, message: &str) -> Error {
     let message: String = message.trim().chars().take(MAX_MESSAGE).collect();
-    Error::Failed(printable(format!("{message} (status {code})").trim_start()))
-}
-
-/// kube's own messages quote the plugin's output, where the token is.
-fn credentials(error: &AuthError) -> Error {
-    Error::Credentials(printable(&match error {
-        AuthError::AuthExecRun { out, .. } => {
-            let said = String::from_utf8_lossy(&out.stderr);
-            let ending = format!("the kubeconfig's exec plugin failed ({}). {said}", out.status);
-            ending.trim().to_owned()
-        }
-        AuthError::AuthExecParse(_) => {
-            "the kubeconfig's exec plugin printed no ExecCredential".into()
-        }
-        AuthError::AuthExecStart(cause) => {
-            format!("cannot start the kubeconfig's exec plugin: {cause}. Is it on your PATH?")
-        }
-        other => other.to_string(),
-    }))
+    let cause = printable(format!("{message} (status {code})").trim_start());
+    match code {
+        401 => Error::Unauthorized,
+        429 | 500.. => Error::Unavailable(cause),
+        _ => Error::Failed(cause),
+    }
 }
 
 const MAX_MESSAGE: usize = 300;

@@ -1,14 +1,21 @@
 //! The two ways to an agent's `/report` through the API server.
 
 use bytes::Bytes;
-use http::{Request, header};
+use http::{Request, StatusCode, header};
 use http_body_util::Empty;
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Api, Portforwarder};
+use kube::{
+    api::{Api, Portforwarder},
+    client::Body,
+};
 use tokio::io::DuplexStream;
 
-use super::{AgentPod, Cluster, Error, Reply, causes, read, segment};
+use super::{
+    AgentPod, Cluster, Error, Kind, Reply, collect,
+    error::{Status, refusal, root_cause},
+    read, segment,
+};
 use crate::model::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,16 +43,21 @@ impl Route {
 }
 
 impl Cluster {
-    /// The body of the pod's `/report`. The caller sets the deadline.
-    pub async fn fetch_report(&self, pod: &AgentPod, route: Route) -> Result<Reply, Error> {
+    /// The body of the pod's `/report`, of at most `limit` bytes. The caller sets the deadline, and retries.
+    pub async fn fetch_report(
+        &self,
+        pod: &AgentPod,
+        route: Route,
+        limit: usize,
+    ) -> Result<Reply, Error> {
         let namespace = Some(pod.namespace.as_str());
         match route {
             Route::Proxy => {
-                let reply = self.by_proxy(pod).await;
+                let reply = self.by_proxy(pod, limit).await;
                 reply.map_err(|error| error.needing("`get`", "pods/proxy", namespace))
             }
             Route::PortForward => {
-                let reply = self.by_port_forward(pod).await;
+                let reply = self.by_port_forward(pod, limit).await;
                 reply.map_err(|error| {
                     error.needing("`get` and `create`", "pods/portforward", namespace)
                 })
@@ -53,15 +65,40 @@ impl Cluster {
         }
     }
 
-    async fn by_proxy(&self, pod: &AgentPod) -> Result<Reply, Error> {
-        let (namespace, name, port) = (segment(&pod.namespace), segment(&pod.name), pod.port);
-        let url = format!("/api/v1/namespaces/{namespace}/pods/{name}:{port}/proxy/report");
-        self.get(&url, MAX_REPORT_BYTES).await
+    /// Asks the API server about the pod itself, once. The only errors are faults of the API.
+    pub async fn check_api(&self, pod: &AgentPod) -> Result<(), Error> {
+        let pods = Kind::POD.path(Some(&pod.namespace));
+        let url = format!("{pods}?limit=1&fieldSelector=metadata.name%3D{}", segment(&pod.name));
+        let request = Request::get(url).body(Body::empty());
+        let reply = self.in_time(async { read(self.send(request).await?, MAX_POD_BYTES).await });
+        reply.await.err().filter(Error::is_api_fault).map_or(Ok(()), Err)
     }
 
-    async fn by_port_forward(&self, pod: &AgentPod) -> Result<Reply, Error> {
+    async fn by_proxy(&self, pod: &AgentPod, limit: usize) -> Result<Reply, Error> {
+        let pods = Kind::POD.path(Some(&pod.namespace));
+        let url = format!("{pods}/{}:{}/proxy{REPORT}", segment(&pod.name), pod.port);
+        let response = self.send(Request::get(url).body(Body::empty())).await?;
+        let (status, reply) = collect(response, limit).await?;
+        if status.is_success() {
+            return Ok(reply);
+        }
+        // Only the message tells a pod that is out of reach from a fault of the control plane. The
+        // second phrase is Konnectivity's, when it has no tunnel to any node.
+        let is_own = serde_json::from_slice(&reply.body).is_ok_and(|Status { message, .. }| {
+            !message.contains("error trying to reach service")
+                || message.contains("No agent available")
+        });
+        let error = refusal(status.as_u16(), &reply.body);
+        Err(if is_own || status == StatusCode::TOO_MANY_REQUESTS { error } else { error.relayed() })
+    }
+
+    async fn by_port_forward(&self, pod: &AgentPod, limit: usize) -> Result<Reply, Error> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
-        let mut tunnel = Tunnel(pods.portforward(&pod.name, &[pod.port]).await?);
+        let tunnel = pods.portforward(&pod.name, &[pod.port]).await;
+        let mut tunnel = Tunnel(tunnel.map_err(|error| match &error {
+            kube::Error::Api(status) if status.code >= 500 => Error::from(error).relayed(),
+            _ => error.into(),
+        })?);
         let (Some(stream), Some(complaint)) =
             (tunnel.0.take_stream(pod.port), tunnel.0.take_error(pod.port))
         else {
@@ -71,7 +108,7 @@ impl Cluster {
         tokio::select! {
             biased;
             Some(complaint) = complaint => Err(Error::Failed(printable(&complaint))),
-            reply = ask_through(stream) => reply,
+            reply = ask_through(stream, limit) => reply.map_err(Error::relayed),
         }
     }
 }
@@ -85,25 +122,30 @@ impl Drop for Tunnel {
     }
 }
 
-async fn ask_through(stream: DuplexStream) -> Result<Reply, Error> {
+async fn ask_through(stream: DuplexStream, limit: usize) -> Result<Reply, Error> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
         .await
-        .map_err(|error| causes(&error))?;
+        .map_err(|error| Error::Failed(root_cause(&error)))?;
     let exchange = async move {
-        let request = Request::get("/report")
+        let request = Request::get(REPORT)
             .header(header::HOST, "localhost")
             .header(header::CONNECTION, "close")
             .body(Empty::<Bytes>::new())
-            .map_err(|error| causes(&error))?;
-        let response = sender.send_request(request).await.map_err(|error| causes(&error))?;
-        read(response, MAX_REPORT_BYTES).await
+            .map_err(|error| Error::Failed(root_cause(&error)))?;
+        let response = sender
+            .send_request(request)
+            .await
+            .map_err(|error| Error::Failed(root_cause(&error)))?;
+        read(response, limit).await
     };
     tokio::select! {
         biased;
         reply = exchange => reply,
-        Err(error) = connection => Err(causes(&error)),
+        Err(error) = connection => Err(Error::Failed(root_cause(&error))),
     }
 }
 
-/// Room for the details of several hundred failing targets.
-const MAX_REPORT_BYTES: usize = 8 << 20;
+/// Without the raw observations, which are most of a failing node's report.
+const REPORT: &str = "/report?brief";
+/// etcd stores no object above 1.5 MiB.
+const MAX_POD_BYTES: usize = 2 << 20;

@@ -1,18 +1,22 @@
 //! The API as an operator reaches it: with a kubeconfig, to ask the agents or to run `check`.
 
-mod config;
+mod credentials;
 mod error;
 mod fetch;
+mod kubeconfig;
 mod objects;
+mod retry;
+mod session;
 mod stage;
+mod transport;
 mod verbs;
 mod workload;
 
-use std::time::Duration;
+use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
@@ -20,19 +24,22 @@ use serde::de::DeserializeOwned;
 pub use error::Error;
 pub use fetch::Route;
 pub use objects::{AgentPod, DaemonSet, Node, NodeSelectorTerm, PodSpec, Requirement, Taint};
+pub use retry::Backoff;
 pub use stage::{PodState, Stage};
 pub use verbs::{Kind, Namespace};
 pub use workload::{Container, Pod, Variable, Volume};
 
-use error::{causes, refusal};
+use error::{refusal, root_cause};
 use objects::Page;
+use session::Session;
 
 /// A connection to one cluster.
 #[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
+    session: Arc<Session>,
     context: Option<String>,
-    /// The API server's host and port, for messages.
+    /// The API server's host and port, and its proxy's, for messages.
     server: String,
     /// The deadline of one request.
     timeout: Duration,
@@ -62,6 +69,18 @@ pub struct Reply {
 }
 
 impl Cluster {
+    /// Reads the kubeconfig and runs its credential plugin, if it has one. Sends nothing yet.
+    pub async fn connect(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let loaded = kubeconfig::load(kubeconfig, context).await?;
+        let (context, server) = (loaded.context.clone(), loaded.server());
+        let session = Session::open(loaded).await?;
+        Ok(Self { client: session.client()?, session, context, server, timeout })
+    }
+
     /// The kubeconfig's context. `None` with a pod's service account.
     pub fn name(&self) -> Option<&str> {
         self.context.as_deref()
@@ -122,42 +141,29 @@ impl Cluster {
             .extend_pairs(next.map(|token| ("continue", token)))
             .finish();
         let url = format!("{}?{query}", kind.path(filter.namespace));
-        tokio::time::timeout(self.timeout, self.get(&url, MAX_PAGE_BYTES))
-            .await
-            .unwrap_or_else(|_| Err(Error::timed_out(self.timeout)))
-            .map_err(|error| match error {
-                Error::Failed(cause) => self.cannot_list(kind, cause),
-                other => other.needing("`list`", kind.resource, filter.namespace),
+        let request = || Request::get(&url).body(Body::empty());
+        let attempt = async || read(self.send(request()).await?, MAX_PAGE_BYTES).await;
+        self.retry(attempt).await.map_err(|error| {
+            error.needing("`list`", kind.resource, filter.namespace).map_cause(|cause| {
+                format!("cannot list {} at {}: {cause}", kind.resource, self.server)
             })
+        })
     }
 
     fn cannot_list(&self, kind: Kind, cause: String) -> Error {
         Error::List { resource: kind.resource, server: self.server.clone(), cause }
     }
 
-    async fn get(&self, url: &str, limit: usize) -> Result<Reply, Error> {
-        read(self.send(|| Request::get(url).body(Body::empty())).await?, limit).await
-    }
-
-    /// Waits as told while the server sheds load. The caller sets the deadline.
-    async fn send(
-        &self,
-        request: impl Fn() -> http::Result<Request<Body>>,
-    ) -> Result<Response<Body>, Error> {
-        loop {
-            let response = self.client.send(request().map_err(|error| causes(&error))?).await?;
-            if response.status() != StatusCode::TOO_MANY_REQUESTS {
-                return Ok(response);
-            }
-            let seconds = text_of(&response, header::RETRY_AFTER).and_then(|s| s.parse().ok());
-            tokio::time::sleep(Duration::from_secs(seconds.unwrap_or(1).clamp(1, 10))).await;
-        }
+    /// Sends one request, once. The caller sets the deadline.
+    async fn send(&self, request: http::Result<Request<Body>>) -> Result<Response<Body>, Error> {
+        let request = request.map_err(|error| Error::Failed(root_cause(&error)))?;
+        Ok(self.client.send(request).await?)
     }
 }
 
 async fn read<B>(response: Response<B>, limit: usize) -> Result<Reply, Error>
 where
-    B: hyper::body::Body<Error: Into<tower::BoxError>>,
+    B: hyper::body::Body<Data = Bytes, Error: std::error::Error + 'static>,
 {
     match collect(response, limit).await? {
         (status, reply) if status.is_success() => Ok(reply),
@@ -167,19 +173,27 @@ where
 
 async fn collect<B>(response: Response<B>, limit: usize) -> Result<(StatusCode, Reply), Error>
 where
-    B: hyper::body::Body<Error: Into<tower::BoxError>>,
+    B: hyper::body::Body<Data = Bytes, Error: std::error::Error + 'static>,
 {
     let status = response.status();
     let sent = text_of(&response, header::DATE)
         .and_then(|date| httpdate::parse_http_date(date).ok())
         .and_then(|time| Timestamp::try_from(time).ok());
-    match Limited::new(response.into_body(), limit).collect().await {
-        Ok(collected) => Ok((status, Reply { body: collected.to_bytes(), sent })),
-        Err(error) if error.is::<LengthLimitError>() => {
-            Err(Error::Failed(format!("the answer is larger than {} MiB", limit >> 20)))
-        }
-        Err(error) => Err(causes(&*error)),
+    let mut body = pin!(response.into_body());
+    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if announced > limit {
+        return Err(Error::TooLarge(limit));
     }
+    let mut bytes = Vec::with_capacity(announced);
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| Error::Unavailable(root_cause(&error)))?;
+        let data = frame.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > limit {
+            return Err(Error::TooLarge(limit));
+        }
+        bytes.extend_from_slice(&data);
+    }
+    Ok((status, Reply { body: bytes.into(), sent }))
 }
 
 fn text_of<B>(response: &Response<B>, name: header::HeaderName) -> Option<&str> {

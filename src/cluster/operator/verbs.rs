@@ -1,10 +1,14 @@
 //! Requests about single objects, which are built as JSON and read into lean types.
 
 use http::{Method, Request, header};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
-use super::{Cluster, Error, Reply, collect, error::verdict, segment};
+use super::{
+    Cluster, Error, Reply, collect,
+    error::{Status, verdict},
+    segment,
+};
 use crate::model::printable;
 
 /// A kind of object, by its place in the API.
@@ -20,6 +24,7 @@ impl Kind {
         Self { group: "/apis/discovery.k8s.io/v1", resource: "endpointslices" };
     pub const EVENT: Self = Self::core("events");
     pub const JOB: Self = Self { group: "/apis/batch/v1", resource: "jobs" };
+    pub const LIMIT_RANGE: Self = Self::core("limitranges");
     pub const NETWORK_POLICY: Self =
         Self { group: "/apis/networking.k8s.io/v1", resource: "networkpolicies" };
     pub const NODE: Self = Self::core("nodes");
@@ -66,8 +71,14 @@ impl Namespace {
         parse(&self.ask(Method::GET, kind, object, None).await?)
     }
 
-    /// Returns the new object's UID.
-    pub async fn create(&self, kind: Kind, manifest: &Value) -> Result<String, Error> {
+    /// Creates the object. Its name must be unique to this run: if one of that name exists, it is
+    /// taken for the work of an earlier attempt whose answer was lost.
+    pub async fn ensure(&self, kind: Kind, manifest: &impl Serialize) -> Result<(), Error> {
+        self.ask(Method::POST, kind, Object::default(), Some(&to_json(manifest)?)).await.map(drop)
+    }
+
+    /// Like [`Self::ensure`], and returns the object's UID, which may need the right to patch it.
+    pub async fn create(&self, kind: Kind, manifest: &impl Serialize) -> Result<String, Error> {
         #[derive(Deserialize)]
         struct Created {
             metadata: Identity,
@@ -76,14 +87,20 @@ impl Namespace {
         struct Identity {
             uid: String,
         }
-        let reply = self.ask(Method::POST, kind, Object::default(), Some(manifest)).await?;
+        let manifest = to_json(manifest)?;
+        let mut reply = self.ask(Method::POST, kind, Object::default(), Some(&manifest)).await?;
+        if already_exists(&reply) {
+            let object =
+                Object { name: manifest["metadata"]["name"].as_str(), ..Object::default() };
+            reply = self.ask(Method::PATCH, kind, object, Some(&json!({}))).await?;
+        }
         Ok(parse::<Created>(&reply)?.metadata.uid)
     }
 
-    /// Puts the object before authorization and admission, and stores nothing.
-    pub async fn rehearse(&self, kind: Kind, manifest: &Value) -> Result<(), Error> {
+    /// Puts the object before authorization and admission, stores nothing, and returns it as admitted.
+    pub async fn rehearse(&self, kind: Kind, manifest: &impl Serialize) -> Result<Value, Error> {
         let object = Object { query: "?dryRun=All", ..Object::default() };
-        self.ask(Method::POST, kind, object, Some(manifest)).await.map(drop)
+        parse(&self.ask(Method::POST, kind, object, Some(&to_json(manifest)?)).await?)
     }
 
     /// Applies a strategic merge patch.
@@ -103,7 +120,7 @@ impl Namespace {
     }
 
     pub async fn add_ephemeral_container(&self, pod: &str, container: &Value) -> Result<(), Error> {
-        let patch = serde_json::json!({"spec": {"ephemeralContainers": [container]}});
+        let patch = json!({"spec": {"ephemeralContainers": [container]}});
         let object =
             Object { name: Some(pod), subresource: Some("ephemeralcontainers"), query: "" };
         self.ask(Method::PATCH, Kind::POD, object, Some(&patch)).await.map(drop)
@@ -142,24 +159,29 @@ impl Namespace {
             let body = body.map(Value::to_string).unwrap_or_default();
             request.header(header::CONTENT_TYPE, content_type).body(body.into_bytes().into())
         };
-        let exchange = async {
-            let (status, reply) = collect(self.cluster.send(request).await?, MAX_BYTES).await?;
-            match status.is_success() {
-                true => Ok(reply),
-                false => Err(verdict(status.as_u16(), &reply.body)),
+        let attempt = async || {
+            let (status, reply) = collect(self.cluster.send(request()).await?, MAX_BYTES).await?;
+            if status.is_success() || already_exists(&reply) {
+                return Ok(reply);
             }
+            let error = verdict(status.as_u16(), &reply.body);
+            let is_from_kubelet = object.subresource == Some("log") && status.is_server_error();
+            Err(if is_from_kubelet { error.relayed() } else { error })
         };
-        let timeout = self.cluster.timeout;
-        (tokio::time::timeout(timeout, exchange).await)
-            .unwrap_or_else(|_| Err(Error::timed_out(timeout)))
-            .map_err(|error| match error {
-                Error::Failed(cause) => {
-                    let server = &self.cluster.server;
-                    Error::Failed(format!("{verb} on `{resource}` failed at {server}: {cause}"))
-                }
-                other => other.needing(verb, &resource, Some(&self.name)),
+        self.cluster.retry(attempt).await.map_err(|error| {
+            error.needing(verb, &resource, Some(&self.name)).map_cause(|cause| {
+                format!("{verb} on `{resource}` failed at {}: {cause}", self.cluster.server)
             })
+        })
     }
+}
+
+fn already_exists(reply: &Reply) -> bool {
+    serde_json::from_slice(&reply.body).is_ok_and(|status: Status| status.reason == "AlreadyExists")
+}
+
+fn to_json(manifest: &impl Serialize) -> Result<Value, Error> {
+    serde_json::to_value(manifest).map_err(|error| Error::Failed(error.to_string()))
 }
 
 fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, Error> {

@@ -1,0 +1,78 @@
+//! Repeats a request while the API server has a fault that may pass.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Cluster, Error};
+use crate::model::span;
+
+impl Cluster {
+    /// Repeats `attempt` until it ends in anything but an API fault, or the fault has lasted.
+    pub(super) async fn retry<T>(
+        &self,
+        attempt: impl AsyncFn() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut backoff = Backoff::new(self);
+        loop {
+            let outcome = match self.renew_credentials().await {
+                Ok(()) => self.in_time(attempt()).await,
+                Err(error) => Err(error),
+            };
+            if !outcome.as_ref().is_err_and(Error::is_api_fault) || !backoff.wait().await {
+                return outcome;
+            }
+        }
+    }
+
+    pub(super) async fn in_time<T>(
+        &self,
+        request: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let timed_out = |_| Err(Error::Unavailable(format!("no answer in {}", span(self.timeout))));
+        timeout(self.timeout, request).await.unwrap_or_else(timed_out)
+    }
+
+    /// Call it before a request's deadline starts, since a login may take much longer.
+    pub async fn renew_credentials(&self) -> Result<(), Error> {
+        self.session.renew().await
+    }
+}
+
+/// The growing pauses between the attempts at one request.
+pub struct Backoff<'a> {
+    cluster: &'a Cluster,
+    started: Instant,
+    first_failure: Option<Instant>,
+    pause: Duration,
+}
+
+impl<'a> Backoff<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        Self { cluster, started: Instant::now(), first_failure: None, pause: FIRST_PAUSE }
+    }
+
+    /// Pauses after a failed attempt. Returns false, at once, when it is time to give up.
+    pub async fn wait(&mut self) -> bool {
+        let (session, now) = (&self.cluster.session, Instant::now());
+        let deadline = match session.has_answered() {
+            true => *self.first_failure.get_or_insert(now) + RETRY_FOR,
+            false => self.started + RETRY_FIRST_CONTACT_FOR,
+        };
+        if now >= deadline {
+            return false;
+        }
+        // The random part keeps requests that failed together from coming back together.
+        let pause = self.pause.mul_f64(0.5 + fastrand::f64());
+        self.pause = (self.pause * 2).min(MAX_PAUSE);
+        sleep_until((now.max(session.retry_after()) + pause).min(deadline)).await;
+        true
+    }
+}
+
+/// Long enough for a load balancer to drop a dead API server, or for etcd to elect a leader.
+const RETRY_FOR: Duration = Duration::from_secs(20);
+/// A server that has never answered most likely has a wrong address, or the user a wrong token.
+const RETRY_FIRST_CONTACT_FOR: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
