@@ -34,7 +34,7 @@ pub fn run() -> ExitCode {
         Command::Fleet(arguments) => fleet::run(&arguments),
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Pod(arguments) => pod::run(&arguments),
-        Command::Errand => errand::run(),
+        Command::Errand(arguments) => errand::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         #[cfg(feature = "sim")]
@@ -68,8 +68,8 @@ enum Command {
     Fleet(fleet::Arguments),
     Sweep(sweep::Arguments),
     Pod(pod::Arguments),
-    #[command(hide = true)]
-    Errand,
+    #[command(hide = true, name = crate::errand::SUBCOMMAND)]
+    Errand(errand::Arguments),
     Explain(explain::Arguments),
     Validate(validate::Arguments),
     #[cfg(feature = "sim")]

@@ -65,21 +65,21 @@ pub fn run(arguments: &Arguments) -> Exit {
     let subject = Subject { namespace, pod, container: arguments.container.as_deref() };
     let check = &arguments.remote.passed.check;
     let note = |text: &str| progress::say(&format!("note: {text}"));
-    block_on(tidily(async |anchors| {
+    block_on(tidily(async |_| {
         let (kubeconfig, context) = (arguments.kubeconfig.as_deref(), arguments.context.as_deref());
         let cluster = Cluster::connect(kubeconfig, context, USUAL_TIMEOUT).await?;
         let visit = Visit::prepare(&cluster, &errand, &subject).await?;
         visit.notes.iter().for_each(|text| note(text));
         if check.dry_run {
-            print_objects(&visit.preview())?;
+            print_objects(&[visit.preview()])?;
             return Ok(ExitCode::SUCCESS);
         }
         let added = format!(
             "checking from the ephemeral container {}. Kubernetes keeps it on the pod, ended, until \
              the pod is deleted",
-            visit.container()
+            visit.container
         );
-        let outcome = visit.run(anchors, || note(&added)).await?;
+        let outcome = visit.run(|| note(&added)).await?;
         match outcome.account {
             Account::Log(log) => {
                 print(&log)?;

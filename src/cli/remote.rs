@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct Remote {
-    /// The nodeprobe image [default: the installed agents'. A published binary also knows its own]
+    /// The nodeprobe image to run [default: a published binary's own]
     #[arg(long, value_name = "IMAGE")]
     image: Option<String>,
 

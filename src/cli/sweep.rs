@@ -1,4 +1,4 @@
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use super::{
     Exit, block_on, progress,
@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     cluster::operator::Cluster,
+    config::ProxyChoice,
     errand::{
         self,
         sweep::{Scope, Sweep},
@@ -20,12 +21,14 @@ use crate::{
 #[command(after_help = "Examples:
   nodeprobe sweep
   nodeprobe sweep registry.example.com -l karpenter.sh/nodepool=spot
+  nodeprobe sweep --https-proxy http://proxy.example.com:3128 --no-proxy .svc,.internal
   nodeprobe sweep -o json >before.json
   nodeprobe sweep --baseline before.json
 
 With no target, it checks DNS and each node's own cloud.
 
-Exit status: 0 healthy or warnings only; 1 a failure, or a node that gave no report; 2 could not run.")]
+Exit status: 0 healthy or warnings only; 1 a failure, or a node that gave no report; 2 could not run,
+or could not measure every node.")]
 pub struct Arguments {
     #[command(flatten)]
     survey: Survey,
@@ -34,7 +37,7 @@ pub struct Arguments {
     #[arg(short, long)]
     namespace: Option<String>,
 
-    /// Check every node of a cluster with more than 200, in place of a sample
+    /// Check every node of a cluster that has more than 1,000
     #[arg(long)]
     all_nodes: bool,
 
@@ -46,13 +49,53 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     image_pull_secret: Vec<String>,
 
+    // Plain text, because clap would repeat a malformed URL, password and all.
+    /// The workloads' HTTPS_PROXY, to test the route that they take
+    #[arg(
+        long,
+        visible_alias = "proxy",
+        value_name = "URL",
+        env = "NODEPROBE_HTTPS_PROXY",
+        hide_env_values = true
+    )]
+    https_proxy: Option<String>,
+
+    /// The workloads' HTTP_PROXY, which applies to http:// targets
+    #[arg(long, value_name = "URL", env = "NODEPROBE_HTTP_PROXY", hide_env_values = true)]
+    http_proxy: Option<String>,
+
+    /// The workloads' NO_PROXY
+    #[arg(long, value_name = "LIST")]
+    no_proxy: Option<String>,
+
     #[command(flatten)]
     remote: Remote,
 }
 
+impl Arguments {
+    /// This shell's own proxy variables are for reaching the API, and say nothing about workloads.
+    fn proxy_variables(&self) -> Result<BTreeMap<String, String>, String> {
+        let mut variables = BTreeMap::new();
+        for (flag, name, url) in [
+            ("--https-proxy", "HTTPS_PROXY", &self.https_proxy),
+            ("--http-proxy", "HTTP_PROXY", &self.http_proxy),
+        ] {
+            let Some(url) = url else { continue };
+            url.parse::<ProxyChoice>().map_err(|problem| format!("{flag}: {problem}"))?;
+            variables.insert(name.to_owned(), url.clone());
+        }
+        if self.no_proxy.is_some() && variables.is_empty() {
+            return Err("--no-proxy needs --https-proxy or --http-proxy".to_owned());
+        }
+        variables.extend(self.no_proxy.clone().map(|list| ("NO_PROXY".to_owned(), list)));
+        Ok(variables)
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Exit {
     let Arguments { survey, remote, .. } = arguments;
-    let (baseline, errand) = (survey.baseline()?, remote.errand(true)?);
+    let (baseline, mut errand) = (survey.baseline()?, remote.errand(true)?);
+    errand.order.proxy_variables = arguments.proxy_variables()?;
     let scope = Scope {
         namespace: arguments.namespace.as_deref(),
         node_selector: survey.selector.as_deref(),
@@ -65,7 +108,6 @@ pub fn run(arguments: &Arguments) -> Exit {
         let line = StatusLine::default();
         let sweep = async |cluster: &Cluster| {
             let sweep = Sweep::prepare(cluster, &errand, &scope).await?;
-            sweep.image_note().inspect(|note| progress::say(&format!("note: {note}")));
             if check.dry_run {
                 return preview(&sweep);
             }

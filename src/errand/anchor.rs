@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Error, Order, POLL, container};
+use super::{Error, Order, POLL};
 use crate::{
     cluster::operator::{self, Kind, Namespace},
     model::printable,
@@ -30,8 +30,8 @@ pub struct Anchor {
 pub struct Anchors(RefCell<Vec<Anchor>>);
 
 impl Anchor {
-    pub fn new(namespace: Namespace, purpose: &str) -> Self {
-        let name = format!("nodeprobe-{purpose}-{:08x}", fastrand::u32(..));
+    pub fn new(namespace: Namespace) -> Self {
+        let name = format!("nodeprobe-sweep-{:08x}", fastrand::u32(..));
         Self { namespace, name, uid: None, created: Instant::now() }
     }
 
@@ -56,31 +56,31 @@ impl Anchor {
     }
 
     /// The Job and the Secret, for a dry run.
-    pub fn preview(&self, image: &str, order: &Order) -> Vec<Value> {
+    pub fn preview(&self, pod_spec: Value, order: &Order) -> Vec<Value> {
         let mut secret = self.secret(order);
         let parts = secret["stringData"].as_object_mut().into_iter().flat_map(|it| it.values_mut());
-        parts.for_each(|part| *part = json!("(the arguments and their files)"));
-        [self.job(image)].into_iter().chain(order.is_private().then_some(secret)).collect()
+        parts.for_each(|part| *part = json!("(the arguments, their files and the proxy)"));
+        [self.job(pod_spec)].into_iter().chain(order.is_private().then_some(secret)).collect()
     }
 
     /// Creates the Job, and the Secret of a private order.
     pub async fn create(
         &mut self,
-        image: &str,
+        pod_spec: Value,
         order: &Order,
         anchors: &Anchors,
     ) -> Result<(), operator::Error> {
         self.created = Instant::now();
         // An interruption may come between the request and its answer.
         anchors.0.borrow_mut().push(self.clone());
-        let created = self.namespace.create(Kind::JOB, &self.job(image)).await;
-        if matches!(&created, Err(error) if !matches!(error, operator::Error::Failed(_))) {
+        let created = self.namespace.create(Kind::JOB, &self.job(pod_spec)).await;
+        if matches!(&created, Err(operator::Error::Refused(_) | operator::Error::Forbidden(_))) {
             anchors.0.borrow_mut().retain(|anchor| anchor.name != self.name);
         }
         self.uid = Some(created?);
         self.renew().await?;
         if order.is_private() {
-            self.namespace.create(Kind::SECRET, &self.secret(order)).await?;
+            self.namespace.ensure(Kind::SECRET, &self.secret(order)).await?;
         }
         Ok(())
     }
@@ -122,11 +122,11 @@ impl Anchor {
     }
 
     /// Policies judge a Job by its template, although this one is never used.
-    fn job(&self, image: &str) -> Value {
+    fn job(&self, pod_spec: Value) -> Value {
         let metadata = self.metadata(&self.name);
         let template = json!({
             "metadata": {"labels": metadata["labels"]},
-            "spec": pod_spec(container::manifest("nodeprobe", image, Vec::new())),
+            "spec": pod_spec,
         });
         json!({
             "apiVersion": "batch/v1",
@@ -165,20 +165,6 @@ impl Anchors {
         };
         join_all(self.0.take().into_iter().map(remove)).await.into_iter().flatten().collect()
     }
-}
-
-/// It asks for no CPU or memory, so it fits on a full node, and it has no priority to evict with.
-pub fn pod_spec(mut container: Value) -> Value {
-    container["resources"] =
-        json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"memory": "128Mi"}});
-    json!({
-        "containers": [container],
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": false,
-        "enableServiceLinks": false,
-        // The pod can then be deleted even if its kubelet never answers.
-        "terminationGracePeriodSeconds": 0,
-    })
 }
 
 const LEASE: Duration = Duration::from_secs(20);

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, env, net::SocketAddr};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -47,7 +48,16 @@ pub(super) struct Workload {
     pub policies: Vec<String>,
     /// Whether process 1 is the container's own.
     pub shares_processes: bool,
+    /// When the kubelet took the pod on, by the node's clock.
+    pub started: Option<Timestamp>,
     pub agent: Option<Agent>,
+}
+
+impl Workload {
+    pub fn adds_search_domain(&self, domain: &str) -> bool {
+        let domain = domain.trim_end_matches('.');
+        self.searches.iter().any(|own| own.trim_end_matches('.').eq_ignore_ascii_case(domain))
+    }
 }
 
 /// The word of the agent on the workload's node.

@@ -46,7 +46,12 @@ pub enum Miss {
     Unpullable(String),
     /// It ran, and could not check.
     Complained(String),
-    Other(String),
+    /// The node could not start it, or run it to its end.
+    Node(String),
+    /// Something that says nothing about the node kept it from running, such as a quota.
+    NotRun(String),
+    /// The API has stayed broken.
+    Api(operator::Error),
 }
 
 impl Miss {
@@ -55,7 +60,11 @@ impl Miss {
             Self::Unpullable(cause) => {
                 Error::Unpullable { image: printable(image), cause, advice: on_unpullable }
             }
-            Self::Complained(reason) | Self::Other(reason) => Error::Failed(reason),
+            Self::Complained(reason) => {
+                Error::Failed(format!("the container of `{}` says: {reason}", printable(image)))
+            }
+            Self::Node(reason) | Self::NotRun(reason) => Error::Failed(reason),
+            Self::Api(error) => error.into(),
         }
     }
 }
@@ -69,16 +78,29 @@ pub async fn follow(
     mut next: impl AsyncFnMut() -> Option<Stage>,
 ) -> Result<Ending, Miss> {
     let created = Instant::now();
-    let (mut running_since, mut stuck_since) = (None, None);
+    let (mut running_since, mut stuck_since, mut pull_failure) = (None, None, None);
+    let retries = KUBELET_RETRIES.min(errand.start_timeout);
     let lasts = |since: &mut Option<Instant>| since.get_or_insert_with(Instant::now).elapsed();
     loop {
         let reason = match next().await {
             Some(Stage::Ended { status, message }) => return ending(status, message),
-            Some(Stage::Unpullable(cause)) => return Err(Miss::Unpullable(cause)),
+            Some(Stage::Unpullable(cause)) => {
+                // The first failure has the registry's answer, and the later ones only a back-off.
+                let cause = pull_failure.get_or_insert(cause);
+                if lasts(&mut stuck_since) < retries {
+                    continue;
+                }
+                return Err(Miss::Unpullable(cause.clone()));
+            }
+            Some(Stage::NoRoom(cause)) => {
+                return Err(Miss::NotRun(format!(
+                    "the node has no room for the smallest pod that the namespace admits: {cause}"
+                )));
+            }
             Some(Stage::Rejected(cause)) => {
                 format!("the kubelet did not run it to its end: {cause}")
             }
-            Some(Stage::Stuck(cause)) if lasts(&mut stuck_since) > STUCK => {
+            Some(Stage::Stuck(cause)) if lasts(&mut stuck_since) >= retries => {
                 format!("the container cannot start: {cause}")
             }
             Some(Stage::Running) if lasts(&mut running_since) > errand.run_timeout() => {
@@ -90,9 +112,9 @@ pub async fn follow(
                 format!("the container has not started in {}: {cause}", span(errand.start_timeout))
             }
             Some(_) => continue,
-            None => "the pod was deleted".to_owned(),
+            None => return Err(Miss::NotRun("the pod was deleted".to_owned())),
         };
-        return Err(Miss::Other(reason));
+        return Err(Miss::Node(reason));
     }
 }
 
@@ -104,25 +126,23 @@ pub async fn log(namespace: &Namespace, pod: &str, name: &str) -> Result<String,
 
 /// Without a digest, the termination message is the end of the log.
 fn ending(status: i32, message: String) -> Result<Ending, Miss> {
-    let said = printable(message.trim().trim_start_matches("error: "));
+    let first_paragraph = message.trim().split("\n\n").next().unwrap_or_default();
+    let said = printable(first_paragraph.trim_start_matches("error: "));
     match u8::try_from(status) {
         Ok(status @ 0..=2) if status == 0 || message.starts_with('{') => {
             Ok(Ending { status, digest: message })
         }
-        _ if said.contains(&format!("subcommand '{SUBCOMMAND}'")) => {
-            Err(Miss::Complained(MISMATCH.to_owned()))
-        }
         Ok(2) => Err(Miss::Complained(said)),
-        _ => Err(Miss::Other(format!("the container ended with status {status}. {said}"))),
+        _ => Err(Miss::Node(format!("the container ended with status {status}. {said}"))),
     }
 }
 
 pub const MISMATCH: &str = concat!(
-    "the image's nodeprobe does not understand this one's order. Pass --image with version ",
+    "the image's nodeprobe does not understand this one's arguments. Pass --image with version ",
     env!("CARGO_PKG_VERSION"),
     ", as built from the same source"
 );
-const SUBCOMMAND: &str = "errand";
-/// A kubelet may need a second try before it is allowed to read a new Secret.
-const STUCK: Duration = Duration::from_secs(15);
+pub const SUBCOMMAND: &str = "remote-check";
+/// The kubelet tries a failed pull or start again after 10 to 15 seconds.
+const KUBELET_RETRIES: Duration = Duration::from_secs(30);
 const LOG_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,8 +1,4 @@
-//! The image to run `check` from.
-
-use std::collections::BTreeSet;
-
-use serde_json::Value;
+//! Chooses the image to run `check` from.
 
 use super::Error;
 use crate::{
@@ -11,40 +7,35 @@ use crate::{
     model::{list, printable},
 };
 
-pub struct Image {
-    pub name: String,
-    /// The agents', where they are of any use: in their own namespace.
-    pub pull_secrets: Vec<Value>,
-    /// Says whose it is, if it was taken from the cluster.
-    pub note: Option<String>,
-}
-
-/// The one that was asked for, or the installed agents', or the one that this build was released with.
+/// The one that the user named, or the one that this build was released with.
+///
+/// Anyone who can create a DaemonSet can give it the agents' labels, and `pod` hands the image a
+/// workload's Secrets. So an image that is found in the cluster is only ever shown.
 pub async fn choose(
     cluster: &Cluster,
     asked: Option<&str>,
     namespace: &str,
-) -> Result<Image, Error> {
-    let plain = |name: &str| Image { name: name.to_owned(), pull_secrets: Vec::new(), note: None };
-    if let Some(name) = asked {
-        return Ok(plain(&with_tag(name)));
+) -> Result<String, Error> {
+    if let Some(name) = asked.or(RELEASED).filter(|name| !name.is_empty()) {
+        return Ok(with_tag(name));
     }
     let sets = installed(cluster, namespace).await;
-    let names: BTreeSet<_> = sets.iter().filter_map(|set| set.template.agent_image()).collect();
-    let Some(name) = names.first() else {
-        return RELEASED.filter(|name| !name.is_empty()).map(plain).ok_or(Error::NoImage);
+    let candidates = list(sets.iter().filter_map(|set| {
+        let image = set.template.agent_image().filter(|image| is_reference(image))?;
+        Some(format!("{image} in the DaemonSet {}", set.name))
+    }));
+    let hint = match candidates.is_empty() {
+        true => String::new(),
+        false => format!(". Found in the cluster, and not verified: {}", printable(&candidates)),
     };
-    // Any namespace can have a DaemonSet with these labels, so the choice is never made in silence.
-    if names.len() > 1 {
-        return Err(Error::SeveralImages(printable(&list(names))));
-    }
-    let owners = list(sets.iter().map(|set| &set.name));
-    let local = sets.iter().find(|set| set.name.split('/').next() == Some(namespace));
-    Ok(Image {
-        pull_secrets: local.map(|set| set.template.image_pull_secrets.clone()).unwrap_or_default(),
-        note: Some(printable(&format!("the image is {name}, as in the DaemonSet {owners}"))),
-        ..plain(name)
-    })
+    Err(Error::Failed(format!(
+        "this build has no image of its own. Pass --image with a nodeprobe image that you trust{hint}"
+    )))
+}
+
+/// The API takes any text for an image, and the user may paste this one into a shell.
+fn is_reference(image: &str) -> bool {
+    image.chars().all(|it| it.is_ascii_alphanumeric() || "._-/:@".contains(it))
 }
 
 /// Those of all namespaces, or of this one if no more may be listed.

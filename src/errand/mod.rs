@@ -1,10 +1,11 @@
 //! Runs `check` somewhere else: on every node for `sweep`, or in a workload's pod for `pod`.
 //!
 //! The operator's command reads the API and starts a container with an [`Order`] and a
-//! [`Briefing`] in its variables. The container, which has no token, runs [`inside`]. It writes its
+//! [`Briefing`]. The container, which has no token, runs [`inside`]. It writes its
 //! report to its log, and a digest to its termination message in case the log cannot be read.
 
 mod anchor;
+pub mod attach;
 mod briefing;
 mod container;
 mod digest;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 pub use anchor::Anchors;
 pub use briefing::Briefing;
-pub use container::MISMATCH;
+pub use container::{MISMATCH, SUBCOMMAND};
 pub use order::Order;
 
 use crate::{cluster::operator, config::Config};
@@ -28,7 +29,7 @@ pub struct Errand {
     pub order: Order,
     /// As the order's arguments and files give it.
     pub config: Config,
-    /// `None` stands for the default.
+    /// `None` stands for the image of this release.
     pub image: Option<String>,
     /// How long a container may take to start, its image's pull included.
     pub start_timeout: Duration,
@@ -48,13 +49,6 @@ impl Errand {
 pub enum Error {
     #[error(transparent)]
     Cluster(#[from] operator::Error),
-    #[error(
-        "found no installed agent whose image could be used, and this build names none. Pass --image \
-         with a nodeprobe image that the nodes can pull"
-    )]
-    NoImage,
-    #[error("the installed agents have different images. Pass --image with the one to run: {0}")]
-    SeveralImages(String),
     #[error("the image `{image}` cannot be pulled: {cause}. {advice}")]
     Unpullable { image: String, cause: String, advice: &'static str },
     #[error("{cause}. {advice}")]

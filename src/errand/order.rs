@@ -1,4 +1,4 @@
-//! The arguments of `check` and the files that they name, packed into variables.
+//! The arguments of `check` and the files that they name, packed for a container.
 
 use std::{collections::BTreeMap, env, error::Error, path::Path};
 
@@ -14,16 +14,26 @@ use crate::{
 
 /// Not `Debug`, because a URL or a config may hold a secret.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Order {
     pub arguments: Vec<String>,
     /// In Base64, by path.
     files: BTreeMap<String, String>,
+    /// The workloads' proxy variables, for a sweep.
+    pub proxy_variables: BTreeMap<String, String>,
+    #[serde(skip)]
+    has_private_target: bool,
 }
 
 impl Order {
     /// Reads the files, and refuses what `check` would refuse. `flags` are the parsed `arguments`.
     pub fn pack(arguments: Vec<String>, flags: &Flags) -> Result<(Self, Config), Box<dyn Error>> {
-        let mut order = Self { arguments, files: BTreeMap::new() };
+        let mut order = Self {
+            arguments,
+            files: BTreeMap::new(),
+            proxy_variables: BTreeMap::new(),
+            has_private_target: !flags.targets.iter().all(|target| is_only_a_host(target)),
+        };
         flags.config.iter().try_for_each(|path| order.enclose(path))?;
         let config = flags.load(None)?;
         let of_targets = config.targets.iter().flat_map(|target| &target.ca_file);
@@ -34,28 +44,30 @@ impl Order {
         Ok((order, config))
     }
 
-    /// The order of this container. Its files can be read from now on.
-    pub fn unpack() -> Result<Self, Box<dyn Error>> {
-        let text: String = (0..).map_while(|index| env::var(part_name(index)).ok()).collect();
-        let order: Self = serde_json::from_str(&text).map_err(|_| super::container::MISMATCH)?;
+    /// The JSON in this container's variables.
+    pub fn text_of_process() -> String {
+        (0..).map_while(|index| env::var(part_name(index)).ok()).collect()
+    }
+
+    /// Reads the JSON. The files in it can be read from now on.
+    pub fn unpack(text: &str) -> Result<Self, Box<dyn Error>> {
+        let order: Self = serde_json::from_str(text).map_err(|_| super::container::MISMATCH)?;
         for (path, content) in &order.files {
             kept::insert(Path::new(path), BASE64_STANDARD.decode(content)?);
         }
         Ok(order)
     }
 
-    /// Whether it must travel in a Secret, since far more people may read a pod's spec.
+    /// Whether it may hold a secret, and so must stay out of a pod's spec, which many can read.
     pub(super) fn is_private(&self) -> bool {
-        !self.files.is_empty() || self.arguments.iter().any(|word| word.contains(['?', '#', '@']))
+        self.has_private_target || !self.files.is_empty() || !self.proxy_variables.is_empty()
     }
 
     /// The container's variables. A private order's refer to the Secret of this name.
     pub(super) fn variables(&self, secret: &str) -> Vec<Value> {
         let refer = |(name, text): (String, String)| match self.is_private() {
             true => {
-                // An ephemeral container that outlives the Secret must start, fail and end.
-                let reference = json!({"name": secret, "key": name, "optional": true});
-                json!({"name": name, "valueFrom": {"secretKeyRef": reference}})
+                json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}})
             }
             false => variable(&name, &text),
         };
@@ -85,6 +97,11 @@ impl Order {
         kept::insert(path, bytes);
         Ok(())
     }
+}
+
+fn is_only_a_host(target: &str) -> bool {
+    let rest = target.split_once("://").map_or(target, |(_, rest)| rest);
+    !rest.trim_end_matches('/').contains(['/', '?', '#', '@'])
 }
 
 fn part_name(index: usize) -> String {

@@ -132,7 +132,6 @@ pub struct PodSpec {
     pub node_selector: BTreeMap<String, String>,
     pub affinity: Affinity,
     pub tolerations: Vec<Toleration>,
-    pub image_pull_secrets: Vec<serde_json::Value>,
     host_network: bool,
     node_name: Option<String>,
     containers: Vec<Container>,

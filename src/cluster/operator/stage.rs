@@ -1,6 +1,11 @@
 //! How far a container that was started for one `check` has got.
 
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, AttachParams, AttachedProcess};
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::{Error, Filter, Kind, Namespace};
 use crate::model::printable;
@@ -11,6 +16,8 @@ pub enum Stage {
     /// The kubelet has failed to create it, and tries again.
     Stuck(String),
     Unpullable(String),
+    /// The node has less CPU or memory left than the pod requests.
+    NoRoom(String),
     /// The kubelet turned the pod away, or has ended it.
     Rejected(String),
     Running,
@@ -48,6 +55,9 @@ impl PodState {
                     _ => Stage::Rejected(end.tell()),
                 }
             }
+            _ if matches!(trouble.reason.as_str(), "OutOfcpu" | "OutOfmemory") => {
+                Stage::NoRoom(trouble.tell())
+            }
             _ if matches!(phase.as_str(), "Failed" | "Succeeded") => {
                 Stage::Rejected(trouble.tell())
             }
@@ -66,6 +76,19 @@ impl Namespace {
     pub async fn pod_states(&self, labels: &str) -> Result<Vec<PodState>, Error> {
         let filter = Filter { namespace: Some(&self.name), labels: Some(labels), fields: None };
         Ok(self.cluster.list(Kind::POD, filter, Some).await?.items)
+    }
+
+    /// Opens the stdin of a running container. This needs a route to its kubelet.
+    pub async fn attach(&self, pod: &str, container: &str) -> Result<AttachedProcess, Error> {
+        self.cluster.renew_credentials().await?;
+        let pods = Api::<Pod>::namespaced(self.cluster.client.clone(), &self.name);
+        let streams = AttachParams::default().stdin(true).stdout(false).stderr(false);
+        match timeout(ATTACH_TIMEOUT, pods.attach(pod, &streams.container(container))).await {
+            Ok(attached) => attached.map_err(|error| {
+                Error::from(error).needing("`get` and `create`", "pods/attach", Some(&self.name))
+            }),
+            Err(_) => Err(Error::timed_out(ATTACH_TIMEOUT)),
+        }
     }
 
     /// The last warning about a pod, which is where a CNI's failure shows.
@@ -124,3 +147,5 @@ impl Trouble {
         })
     }
 }
+
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, PodOS};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -17,8 +19,9 @@ pub struct Pod {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Metadata {
+    pub deletion_timestamp: Option<Timestamp>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
 }
@@ -27,6 +30,8 @@ pub struct Metadata {
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
     pub node_name: String,
+    pub node_selector: BTreeMap<String, String>,
+    pub os: PodOS,
     pub host_network: bool,
     #[serde(rename = "hostPID")]
     pub host_pid: bool,
@@ -103,6 +108,7 @@ pub struct Volume {
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
     pub phase: String,
+    pub start_time: Option<Timestamp>,
     /// `None` until the pod has a network.
     #[serde(rename = "podIP")]
     pub pod_ip: Option<String>,
@@ -118,6 +124,13 @@ pub struct NetworkPolicy {
 }
 
 impl Namespace {
+    /// The bounds of all its LimitRanges.
+    pub async fn limit_ranges(&self) -> Result<Vec<LimitRangeItem>, Error> {
+        let filter = Filter { namespace: Some(&self.name), ..Filter::default() };
+        let bounds = |range: LimitRange| Some(range.spec?.limits);
+        Ok(self.cluster.list(Kind::LIMIT_RANGE, filter, bounds).await?.items.concat())
+    }
+
     pub async fn egress_policies(&self) -> Result<Vec<NetworkPolicy>, Error> {
         let cut_down = |policy: Value| {
             let spec = &policy["spec"];

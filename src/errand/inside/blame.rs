@@ -3,11 +3,12 @@
 //! `check` cannot tell a setting of the kubelet's from one of the pod's, and so names the platform
 //! or the network. The spec can, and the node's agent shows whether other pods suffer too.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use super::files::{CA_VARIABLES, STORE};
 use crate::{
-    errand::briefing::Workload,
+    discover::Surroundings,
+    errand::briefing::{Agent, Workload},
     model::{
         Area, Check, CheckStatus, Code, Finding, Level, Plan, Report, ServerRole, Status, Target,
         Topic, Via, list, printable,
@@ -17,10 +18,13 @@ use crate::{
 pub struct Facts<'a> {
     pub workload: &'a Workload,
     pub plan: &'a Plan,
+    pub surroundings: &'a Surroundings,
     /// The failing targets in `hostAliases`, checked without it.
     pub control: Option<Report>,
     /// The failing names that the cluster's DNS and search list resolve.
     pub cluster_names: Vec<String>,
+    /// Whether the search list works without the domains in `dnsConfig`.
+    pub own_search_fails: bool,
 }
 
 /// A setting of the pod's that is to blame.
@@ -37,18 +41,42 @@ pub fn reattribute(report: &mut Report, facts: &Facts<'_>) {
     }
     report.findings = findings;
     // A store that could not be copied matters only where a certificate was judged by it.
-    let uses_store = facts.plan.targets.iter().any(|target| target.tls && !uses_aws_bundle(target));
+    let uses_store =
+        facts.plan.targets.iter().any(|target| target.tls && !facts.uses_aws_bundle(target));
     report.checks.retain(|check| check.name != STORE || uses_store);
     if facts.plan.targets.is_empty() {
         report.checks.push(Check::new(Area::Node, "endpoints", CheckStatus::Skipped, NO_ENDPOINT));
     }
-    if let Some(agent) = &facts.workload.agent {
-        let (status, detail) = match list(agent.failures.iter().map(|(code, _)| code)) {
-            codes if codes.is_empty() => (CheckStatus::Ok, "finds no failure".to_owned()),
-            codes => (CheckStatus::Ignored, format!("it finds {codes}")),
-        };
-        report.checks.push(Check::new(Area::Node, "the node's agent", status, detail));
-    }
+    report.checks.extend(facts.workload.agent.iter().flat_map(|it| agent_lines(it, facts.plan)));
+}
+
+/// What the node's agent finds, and which targets only one of the two has checked.
+fn agent_lines(agent: &Agent, plan: &Plan) -> Vec<Check> {
+    let failure = |(code, target): &(String, Option<String>)| match target {
+        Some(target) => format!("{code} for {target}"),
+        None => code.clone(),
+    };
+    let (status, detail) = match list(agent.failures.iter().map(failure)) {
+        found if found.is_empty() => (CheckStatus::Ok, "finds no failure in what it checks".into()),
+        found => (CheckStatus::Ignored, format!("it finds {found}")),
+    };
+    let mut lines = vec![Check::new(Area::Node, "the node's agent", status, detail)];
+    let mut skipped = |name, targets: String, why| {
+        if !targets.is_empty() {
+            lines.push(Check::new(
+                Area::Node,
+                name,
+                CheckStatus::Skipped,
+                format!("{targets}, {why}"),
+            ));
+        }
+    };
+    let own = plan.targets.iter().map(|target| &target.name);
+    let only_here = list(own.filter(|name| !agent.targets.contains(name)));
+    skipped("not compared", only_here, "which the node's agent does not check");
+    let only_there = list(agent.targets.iter().filter(|name| !plan.has_target(name)));
+    skipped("not tested", only_there, HOW_TO_NAME);
+    lines
 }
 
 /// The name in `hostAliases` that the target is reached by.
@@ -80,21 +108,21 @@ impl Facts<'_> {
                 .push("the node's agent finds the same, so other pods suffer too".into());
             return;
         }
-        let culprit = of_names.or_else(|| self.proxy(finding)).or_else(|| self.ca_file(finding));
+        let culprit =
+            of_names.or_else(|| self.proxy(finding, report)).or_else(|| self.ca_file(finding));
         let settings = match &culprit {
             Some(culprit) => culprit.setting.clone(),
             None => list(self.peculiarities(finding, report)),
         };
-        let fine = agent.filter(|agent| agent.failures.is_empty());
-        let unchecked = finding
-            .target
-            .as_ref()
-            .filter(|it| fine.is_some_and(|agent| !agent.targets.contains(it)))
-            .cloned();
-        let node = fine.map(|_| match &unchecked {
-            Some(target) => format!("the node is fine, though its agent does not check {target}"),
-            None => "the node is fine".to_owned(),
-        });
+        let is_compared = agent.is_some_and(|agent| self.is_checked_by(agent, finding));
+        let node_is_fine = is_compared && agent.is_some_and(|agent| agent.failures.is_empty());
+        let node = match agent {
+            Some(_) if !is_compared => {
+                Some("not compared with the node, whose agent does not check this")
+            }
+            _ => node_is_fine.then_some("the node is fine"),
+        };
+        let node = node.map(str::to_owned);
         let own = (!settings.is_empty()).then(|| format!("this pod has {settings}"));
         if finding.level == Level::Failure || culprit.is_some() {
             let parts: Vec<_> = node.into_iter().chain(own).collect();
@@ -106,7 +134,7 @@ impl Facts<'_> {
         let has_policy = !self.workload.policies.is_empty();
         let fix = match culprit {
             Some(Culprit { fix, .. }) => format!("{fix} Usual owner: {OWNER}."),
-            None if is_silence(finding) && fine.is_some() && unchecked.is_none() => {
+            None if is_silence(finding) && node_is_fine => {
                 let policies = if has_policy { self.policies() } else { "a policy".to_owned() };
                 format!(
                     "The node's agent gets through, so look at what applies to this pod alone: the \
@@ -127,6 +155,17 @@ impl Facts<'_> {
             None => return,
         };
         finding.fix = printable(&fix).into();
+    }
+
+    /// Whether the agent would have met this fault, if it were the node's.
+    fn is_checked_by(&self, agent: &Agent, finding: &Finding) -> bool {
+        match (&finding.target, topic(finding)) {
+            (Some(target), _) => agent.targets.contains(target),
+            // Nothing says that the agent uses this proxy.
+            (None, Some(Topic::Proxy)) => false,
+            (None, Some(Topic::Resolver | Topic::DnsTransport)) => true,
+            (None, _) => self.plan.targets.iter().all(|it| agent.targets.contains(&it.name)),
+        }
     }
 
     fn dns_policy(&self, finding: &Finding) -> Option<Culprit> {
@@ -188,9 +227,8 @@ impl Facts<'_> {
                 true => ("searches", list(searches)),
                 false => ("nameservers", list(nameservers)),
             }
-        } else if topic(finding) == Some(Topic::SearchList) {
-            let is_named = |it: &&String| finding.summary.contains(it.trim_end_matches('.'));
-            ("searches", searches.iter().find(is_named)?.clone())
+        } else if topic(finding) == Some(Topic::SearchList) && self.own_search_fails {
+            ("searches", list(searches))
         } else {
             return None;
         };
@@ -234,13 +272,19 @@ impl Facts<'_> {
         })
     }
 
-    fn proxy(&self, finding: &Finding) -> Option<Culprit> {
-        let (variable, proxy) = self.plan.targets.iter().find_map(|target| match &target.via {
-            Via::Proxy(proxy) if finding.summary.contains(&proxy.to_string()) => {
-                Some((proxy.source, proxy))
-            }
+    fn proxy(&self, finding: &Finding, report: &Report) -> Option<Culprit> {
+        let passed = |target: &Target| {
+            report
+                .details
+                .targets
+                .iter()
+                .any(|it| it.name == target.name && it.success == Some(true))
+        };
+        let proxy = self.plan.targets.iter().find_map(|target| match &target.via {
+            Via::Proxy(proxy) if !passed(target) => Some(proxy),
             _ => None,
         })?;
+        let variable = proxy.source;
         let origin = self.origin_of(variable).filter(|_| finding.is(Code::ProxyUnreachable))?;
         Some(Culprit {
             setting: format!("{variable} from {origin}"),
@@ -254,8 +298,11 @@ impl Facts<'_> {
     fn ca_file(&self, finding: &Finding) -> Option<Culprit> {
         let target =
             self.target_of(finding).filter(|_| finding.is(Code::TlsUntrustedCertificate))?;
-        let variable =
-            CA_VARIABLES[..3].iter().find(|it| target.trust.description.contains(**it))?;
+        let is_set = |name: &&str| self.surroundings.variables.get(name).is_some();
+        let variable = match self.uses_aws_bundle(target) {
+            true => "AWS_CA_BUNDLE",
+            false => ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find(is_set)?,
+        };
         let origin = self.origin_of(variable)?;
         Some(Culprit {
             setting: format!("{variable} from {origin}"),
@@ -293,6 +340,11 @@ impl Facts<'_> {
         settings
     }
 
+    fn uses_aws_bundle(&self, target: &Target) -> bool {
+        let Surroundings { variables, trusts, .. } = self.surroundings;
+        variables.get("AWS_CA_BUNDLE").is_some() && Arc::ptr_eq(&target.trust, &trusts.aws)
+    }
+
     fn policies(&self) -> String {
         format!("NetworkPolicy {}", list(self.workload.policies.iter().map(|it| format!("`{it}`"))))
     }
@@ -314,7 +366,7 @@ fn is_short(name: &str) -> bool {
     !name.contains(".svc.") && !name.ends_with('.')
 }
 
-fn topic(finding: &Finding) -> Option<Topic> {
+pub fn topic(finding: &Finding) -> Option<Topic> {
     finding.subject().map(|subject| subject.topic)
 }
 
@@ -323,10 +375,6 @@ fn is_silence(finding: &Finding) -> bool {
     [Code::TcpTimeout, Code::DnsUnreachable, Code::DnsTcpBlocked, Code::DnsUdpBlocked]
         .into_iter()
         .any(|code| finding.is(code))
-}
-
-fn uses_aws_bundle(target: &Target) -> bool {
-    target.trust.description.contains("AWS_CA_BUNDLE")
 }
 
 fn misses_a_ca_file(report: &Report) -> bool {
@@ -338,4 +386,9 @@ fn misses_a_ca_file(report: &Report) -> bool {
 
 const NO_ENDPOINT: &str = "none was checked, as the pod has no cloud identity and its node no known \
     cloud. To check its proxy, CA files and egress, name a host";
+const HOW_TO_NAME: &str = "which the node's agent checks. Name the endpoints as arguments, or pass \
+    the agents' file with --config";
 const OWNER: &str = "the team that runs this workload";
+
+#[cfg(test)]
+mod tests;

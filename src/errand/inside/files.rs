@@ -46,6 +46,9 @@ pub fn adopt(workload: &Workload, config: &mut Config) -> (Variables, Vec<Check>
     let names = Variables::NAMES.iter().chain(&CA_VARIABLES);
     let mut values: BTreeMap<_, _> =
         names.filter_map(|name| Some((*name, env::var(name).ok()?))).collect();
+    for (name, origin) in workload.origins.iter().filter(|(name, _)| env::var_os(name).is_none()) {
+        missed(name, format!("{origin} does not have it now, so it is not used"));
+    }
     let mut extra = files.store();
     let has_store = !extra.is_empty();
     for name in CA_VARIABLES {

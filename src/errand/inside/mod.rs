@@ -2,17 +2,21 @@
 
 mod blame;
 mod files;
+mod settle;
 
-use std::{fs, time::Duration};
+use std::{collections::BTreeMap, fs, time::Duration};
+
+use jiff::Timestamp;
 
 pub(super) use files::{CA_VARIABLES, SYSTEM_PATHS};
+pub(super) use settle::SLOW_START;
 
 use super::{Briefing, briefing::Workload, digest::digest};
 use crate::{
     check,
     config::{Config, Preset, Provider},
     discover::{self, Discovery, Variables},
-    model::{Check, CheckStatus, Plan, Report, ResolvConf, printable},
+    model::{Area, Check, CheckStatus, Plan, Report, ResolvConf, Topic, Via, list, printable},
     plan::{Mode, plan},
 };
 
@@ -26,7 +30,11 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(briefing: Briefing, mut config: Config) -> Result<Self, discover::Error> {
+    pub fn new(
+        briefing: Briefing,
+        mut config: Config,
+        proxy_variables: &BTreeMap<String, String>,
+    ) -> Result<Self, discover::Error> {
         config.node.name = Some(printable(&briefing.node_name));
         let (variables, copies) = match &briefing.workload {
             Some(workload) => {
@@ -35,7 +43,7 @@ impl Site {
                 follow_identity(&variables, &mut config);
                 (variables, copies)
             }
-            None => (Variables::of_process(), Vec::new()),
+            None => (with_proxy(proxy_variables), Vec::new()),
         };
         let discovery = Discovery::given(&config, variables)?;
         Ok(Self { briefing, config, discovery, copies })
@@ -62,16 +70,44 @@ impl Site {
         plan
     }
 
-    /// Blames the workload's own settings where they are the cause, and leaves the digest.
-    pub async fn finish(&mut self, report: &mut Report) {
+    /// Checks once the pod has settled, and repeats for up to `wait` until nothing fails.
+    pub async fn check(&mut self, all_hellos: bool, wait: Duration) -> Report {
+        // A sweep's pod is as old as this process.
+        let started = self.briefing.workload.as_ref().map(|it| it.started.unwrap_or_default());
+        let age = started.map(|started| Timestamp::now().duration_since(started).unsigned_abs());
         let plan = self.plan();
+        let early = check::until_healthy(|| plan.clone(), false, Duration::ZERO, |_| ());
+        let start = settle::observe(age.unwrap_or_default(), early).await;
+
+        let mut repeated = false;
+        let mut report =
+            check::until_healthy(|| self.plan(), all_hellos, wait, |_| repeated = true).await;
+        if !repeated {
+            start.compare(&mut report);
+        }
+        self.finish(&mut report).await;
+        report
+    }
+
+    /// Blames the workload's own settings where they are the cause, and leaves the digest.
+    async fn finish(&mut self, report: &mut Report) {
+        let plan = self.plan();
+        report.checks.extend(route(&plan));
         let mut room = MESSAGE_BYTES;
         match &self.briefing.workload {
             Some(workload) => {
                 let control = without_aliases(workload, &plan, report).await;
                 let cluster_names = known_to_the_cluster(&plan, report).await;
+                let own_search_fails = own_search_fails(workload, &plan, report).await;
                 report.checks.append(&mut self.copies);
-                let facts = blame::Facts { workload, plan: &plan, control, cluster_names };
+                let facts = blame::Facts {
+                    workload,
+                    plan: &plan,
+                    surroundings: &self.discovery.surroundings(),
+                    control,
+                    cluster_names,
+                    own_search_fails,
+                };
                 blame::reattribute(report, &facts);
                 room = room.min(POD_MESSAGE_BYTES / (workload.containers + 1));
             }
@@ -84,6 +120,36 @@ impl Site {
         // The log has it all, and is usually read.
         let _ = fs::write("/dev/termination-log", digest(report, room));
     }
+}
+
+/// The process's variables. If the user gave a proxy, it replaces any that the cluster injected.
+fn with_proxy(given: &BTreeMap<String, String>) -> Variables {
+    let value = |name: &str| match name.to_ascii_uppercase().ends_with("_PROXY") {
+        true if !given.is_empty() => given.get(name).cloned(),
+        _ => std::env::var(name).ok(),
+    };
+    Variables::NAMES.iter().filter_map(|name| Some((*name, value(name)?))).collect()
+}
+
+/// The line that says which targets were reached directly, and which through a proxy.
+fn route(plan: &Plan) -> Option<Check> {
+    let mut routes = BTreeMap::<_, Vec<_>>::new();
+    for target in &plan.targets {
+        let route = match &target.via {
+            Via::Direct => "direct".to_owned(),
+            Via::Proxy(proxy) => format!("through the proxy {proxy} from {}", proxy.source),
+            Via::UnsupportedProxy { .. } => continue,
+        };
+        routes.entry(route).or_default().push(&target.name);
+    }
+    let detail = match routes.len() {
+        0 | 1 => routes.into_keys().next()?,
+        _ => {
+            let each = routes.iter().map(|(route, names)| format!("{route} to {}", list(names)));
+            each.collect::<Vec<_>>().join("; ")
+        }
+    };
+    Some(Check::new(Area::Node, ROUTE, CheckStatus::Ok, detail))
 }
 
 /// An identity webhook's variables say which endpoints a pod needs, whatever cloud its node is in.
@@ -148,6 +214,22 @@ async fn known_to_the_cluster(plan: &Plan, report: &Report) -> Vec<String> {
     names
 }
 
+/// Whether a fault of the search list goes away without the domains that the pod's spec adds.
+async fn own_search_fails(workload: &Workload, plan: &Plan, report: &Report) -> bool {
+    let has_fault = |report: &Report| {
+        report.findings.iter().any(|finding| blame::topic(finding) == Some(Topic::SearchList))
+    };
+    if workload.searches.is_empty() || !has_fault(report) {
+        return false;
+    }
+    let mut control = Plan { targets: Vec::new(), ..plan.clone() };
+    control.dns.names = plan.names_to_resolve().into_iter().map(str::to_owned).collect();
+    control.dns.resolv_conf.search.retain(|domain| !workload.adds_search_domain(domain));
+    !has_fault(&check::until_healthy(|| control.clone(), false, Duration::ZERO, |_| ()).await)
+}
+
+/// The name of the line about the route.
+pub(super) const ROUTE: &str = "route tested";
 /// Where only the SDKs connect, which trust `AWS_CA_BUNDLE` alone.
 const AWS_DOMAINS: [&str; 3] = [".amazonaws.com", ".amazonaws.com.cn", ".api.aws"];
 /// The kubelet's limits on a termination message, and on all of a pod's together.

@@ -72,6 +72,7 @@ impl Mirror {
             other_origins: container.env_from.iter().filter_map(origin).collect(),
             mounts: mounts.collect(),
             shares_processes,
+            started: pod.status.start_time,
             ..Workload::default()
         };
         let mirror = Self {
@@ -94,12 +95,17 @@ impl Mirror {
 
     pub fn apply(&self, mut manifest: Value) -> Value {
         if let Some(variables) = manifest["env"].as_array_mut() {
-            variables.extend(self.variables.iter().map(|variable| json!(variable)));
+            variables.extend(self.variables.iter().map(|variable| {
+                json!(Variable {
+                    value_from: variable.value_from.as_ref().map(optional),
+                    ..variable.clone()
+                })
+            }));
         }
         let mount =
             |name: &String| json!({"name": name, "mountPath": place_of(name), "readOnly": true});
         manifest["volumeMounts"] = self.volumes.iter().map(mount).collect();
-        manifest["envFrom"] = json!(self.env_from);
+        manifest["envFrom"] = self.env_from.iter().map(optional).collect();
         manifest["targetContainerName"] = json!(self.target);
         manifest["securityContext"]["runAsUser"] = json!(self.user);
         manifest["securityContext"]["runAsGroup"] = json!(self.group);
@@ -168,6 +174,17 @@ fn volumes(pod: &Pod, container: &Container, variables: &[Variable]) -> BTreeSet
     pod.spec.volumes.iter().filter(is_wanted).map(|volume| volume.name.clone()).collect()
 }
 
+/// A container whose Secret or ConfigMap has been deleted would otherwise wait for it for ever.
+fn optional(source: &Value) -> Value {
+    let mut source = source.clone();
+    for key in ["secretRef", "secretKeyRef", "configMapRef", "configMapKeyRef"] {
+        if let Some(reference) = source.get_mut(key).and_then(Value::as_object_mut) {
+            reference.insert("optional".to_owned(), json!(true));
+        }
+    }
+    source
+}
+
 /// Of a `valueFrom`, or an item of `envFrom`.
 fn origin(source: &Value) -> Option<String> {
     let (key, reference) = source.as_object()?.iter().find(|(key, _)| key.ends_with("Ref"))?;
@@ -215,6 +232,7 @@ mod tests {
             {"name": "AWS_CA_BUNDLE", "value": "/etc/app/ca.pem"},
         ]));
         assert_eq!(names(&manifest["env"]), ["PASSWORD", "HTTPS_PROXY", "AWS_CA_BUNDLE"]);
+        assert_eq!(manifest["env"][0]["valueFrom"]["secretKeyRef"]["optional"], true);
         assert_eq!(names(&manifest["volumeMounts"]), ["ca"]);
         assert_eq!(workload.mounts["/etc/app/ca.pem"].as_deref(), Some("/workload/ca/bundle"));
 

@@ -2,25 +2,27 @@
 
 mod mirror;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 
 use super::{
-    Anchors, Briefing, Errand, Error, POLL,
-    anchor::Anchor,
+    Briefing, Errand, Error, POLL, attach,
     briefing::Agent,
-    container::{self, Ending},
+    container::{self, Ending, SUBCOMMAND},
     image,
 };
 use crate::{
     cluster::{
-        operator::{self, Cluster, Filter, Kind, Namespace, Pod, PodState, Stage},
+        operator::{self, Cluster, Filter, Kind, Namespace, Node, Pod, PodState, Stage},
         watch::DnsSnapshot,
     },
     fleet::{self, read_report},
-    model::{Level, Network, Report, Status, printable},
+    model::{CheckStatus, Level, Network, Report, Status, printable},
 };
 use mirror::Mirror;
 
@@ -36,11 +38,13 @@ pub struct Subject<'a> {
 pub struct Visit<'a> {
     errand: &'a Errand,
     pod: &'a str,
-    anchor: Anchor,
+    namespace: Namespace,
+    /// The name of the ephemeral container.
+    pub container: String,
     image: String,
     mirror: Mirror,
     briefing: Briefing,
-    /// Whose image it is, and what could not be learnt.
+    /// What could not be learnt.
     pub notes: Vec<String>,
 }
 
@@ -92,8 +96,7 @@ impl<'a> Visit<'a> {
             namespace.egress_policies(),
             timeout(AGENT_TIMEOUT, fleet::report_on(cluster, node_name, network)),
         );
-        let image = image?;
-        let mut notes = Vec::from_iter(image.note);
+        let mut notes = Vec::new();
         notes.extend(nodes.as_ref().err().map(|error| format!("the Node is not known: {error}")));
         notes.extend(
             dns.problem.iter().map(|it| format!("the DNS Service is not fully known: {it}")),
@@ -105,11 +108,19 @@ impl<'a> Visit<'a> {
             .collect();
         workload.agent = agent.ok().flatten().and_then(word_of);
 
-        let node = nodes.ok().and_then(|mut nodes| nodes.items.pop()).map(|node| node.object);
+        let node = nodes.ok().and_then(|mut nodes| nodes.items.pop());
+        if let Some(reason) = obstacle(&pod, node.as_ref()) {
+            return Err(Error::Failed(format!(
+                "{reason}, so a container that is added now would not start, and could not be \
+                 removed. Choose another pod"
+            )));
+        }
+        let node = node.map(|node| node.object);
         Ok(Self {
             briefing: Briefing::new(node_name, dns.view_from(node), Some(workload)),
-            anchor: Anchor::new(namespace, "pod"),
-            image: image.name,
+            namespace,
+            container: format!("nodeprobe-pod-{:08x}", fastrand::u32(..)),
+            image: image?,
             pod: subject.pod,
             errand,
             mirror,
@@ -117,46 +128,42 @@ impl<'a> Visit<'a> {
         })
     }
 
-    /// The name of the ephemeral container.
-    pub fn container(&self) -> &str {
-        &self.anchor.name
-    }
-
-    /// All that [`Self::run`] would create or change, without the values of the workload's variables.
-    pub fn preview(&self) -> Vec<Value> {
-        let order = &self.errand.order;
-        let mut objects = self.anchor.preview(&self.image, order);
-        objects.retain(|_| order.is_private());
-        objects.push(json!({
+    /// What [`Self::run`] would change, without the values of the workload's variables.
+    pub fn preview(&self) -> Value {
+        json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"name": self.pod, "namespace": self.anchor.namespace.name},
+            "metadata": {"name": self.pod, "namespace": self.namespace.name},
             "spec": {"ephemeralContainers": [self.manifest(&self.mirror.without_values())]},
-        }));
-        objects
+        })
     }
 
     /// `on_added` is called once the pod has the container, which can never be taken off again.
-    pub async fn run(
-        mut self,
-        anchors: &Anchors,
-        on_added: impl FnOnce(),
-    ) -> Result<Outcome, Error> {
+    pub async fn run(self, on_added: impl FnOnce()) -> Result<Outcome, Error> {
         let advise = Error::advising(ON_REFUSAL);
-        let needs_anchor = self.errand.order.is_private();
-        if needs_anchor {
-            self.anchor.create(&self.image, &self.errand.order, anchors).await.map_err(&advise)?;
+        let (namespace, name) = (&self.namespace, &self.container);
+        // The API checks the permission before it looks for the container.
+        if self.attaches()
+            && let Err(error @ operator::Error::Forbidden(_)) =
+                namespace.attach(self.pod, name).await
+        {
+            return Err(advise(error));
         }
-        let (namespace, name) = (&self.anchor.namespace, self.container());
-        let visit = async {
-            let manifest = self.manifest(&self.mirror);
-            namespace.add_ephemeral_container(self.pod, &manifest).await.map_err(&advise)?;
-            on_added();
-            self.follow(namespace).await
+        let manifest = self.manifest(&self.mirror);
+        namespace.add_ephemeral_container(self.pod, &manifest).await.map_err(&advise)?;
+        on_added();
+
+        let running = Notify::new();
+        let feed = async {
+            running.notified().await;
+            attach::feed(namespace, self.pod, name, &json!(self.errand.order).to_string()).await
         };
         let ending = tokio::select! {
-            ending = visit => ending?,
-            error = self.anchor.hold(), if needs_anchor => return Err(error),
+            ending = self.follow(&running) => ending?,
+            error = feed, if self.attaches() => {
+                let cause = format!("cannot attach to the container: {error}");
+                return Err(Error::Advised { cause, advice: ON_NO_ATTACH });
+            }
         };
         let account = match container::log(namespace, self.pod, name).await {
             Ok(log) => Account::Log(colours_only(&log)),
@@ -168,25 +175,28 @@ impl<'a> Visit<'a> {
         Ok(Outcome { status: ending.status, account })
     }
 
-    async fn follow(&self, namespace: &Namespace) -> Result<Ending, Error> {
-        let mut answered = Instant::now();
+    /// Whether the container gets its arguments on stdin: to keep them secret, or to be stoppable.
+    fn attaches(&self) -> bool {
+        self.errand.order.is_private() || !self.errand.wait.is_zero()
+    }
+
+    async fn follow(&self, running: &Notify) -> Result<Ending, Error> {
+        let namespace = &self.namespace;
         let mut outage = None;
         let next = async || -> Option<Stage> {
-            loop {
-                sleep(POLL).await;
-                match namespace.get::<PodState>(Kind::POD, self.pod).await {
-                    Ok(pod) => {
-                        answered = Instant::now();
-                        return Some(pod.stage(self.container()));
-                    }
-                    Err(operator::Error::NotFound(_)) => return None,
-                    Err(operator::Error::Failed(_)) if answered.elapsed() < OUTAGE => {}
-                    Err(error) => {
-                        outage = Some(error);
-                        return None;
-                    }
+            sleep(POLL).await;
+            let stage = match namespace.get::<PodState>(Kind::POD, self.pod).await {
+                Ok(pod) => pod.stage(&self.container),
+                Err(operator::Error::NotFound(_)) => return None,
+                Err(error) => {
+                    outage = Some(error);
+                    return None;
                 }
+            };
+            if stage == Stage::Running {
+                running.notify_one();
             }
+            Some(stage)
         };
         let ending = container::follow(self.errand, namespace, self.pod, next).await;
         ending.map_err(|miss| match outage {
@@ -196,9 +206,29 @@ impl<'a> Visit<'a> {
     }
 
     fn manifest(&self, mirror: &Mirror) -> Value {
-        let mut variables = self.errand.order.variables(&self.anchor.name);
-        variables.push(self.briefing.variable());
-        mirror.apply(container::manifest(self.container(), &self.image, variables))
+        let mut variables = vec![self.briefing.variable()];
+        if !self.attaches() {
+            variables.extend(self.errand.order.variables(&self.container));
+        }
+        let mut manifest = container::manifest(&self.container, &self.image, variables);
+        if self.attaches() {
+            manifest["args"] = json!([SUBCOMMAND, "--stdin"]);
+            (manifest["stdin"], manifest["stdinOnce"]) = (json!(true), json!(true));
+        }
+        mirror.apply(manifest)
+    }
+}
+
+/// Why an ephemeral container would stay waiting in this pod.
+fn obstacle(pod: &Pod, node: Option<&Node>) -> Option<&'static str> {
+    let labels = [Some(&pod.spec.node_selector), node.map(|node| &node.object.labels)];
+    let systems = labels.into_iter().filter_map(|labels| labels?.get("kubernetes.io/os"));
+    if systems.chain([&pod.spec.os.name]).any(|system| system == "windows") {
+        Some("the pod runs on Windows, and nodeprobe's image is for Linux")
+    } else if pod.metadata.deletion_timestamp.is_some() {
+        Some("the pod is being deleted")
+    } else {
+        node.is_some_and(|node| !node.ready).then_some("the pod's node is not Ready")
     }
 }
 
@@ -211,8 +241,13 @@ fn word_of(report: Report) -> Option<Agent> {
         let usual = finding.known_code().map(|code| code.entry().level);
         finding.level == Level::Failure || usual == Some(Level::Failure)
     });
-    let mut targets: Vec<_> = report.checks.into_iter().filter_map(|check| check.target).collect();
-    targets.dedup();
+    // A target whose connection was skipped has shown nothing about the node.
+    let mut targets: BTreeSet<_> =
+        report.checks.iter().filter_map(|it| it.target.clone()).collect();
+    targets.retain(|name| {
+        let mut own = report.checks.iter().filter(|check| check.target.as_ref() == Some(name));
+        !own.any(|check| check.status == CheckStatus::Skipped && check.name == "connect")
+    });
     (report.status != Status::Unknown).then(|| Agent {
         nameservers: report.node.nameservers,
         failures: failures.take(MAX_LISTED).map(|finding| (finding.code, finding.target)).collect(),
@@ -236,11 +271,12 @@ fn colours_only(log: &str) -> String {
 
 /// The comparison with the node is a courtesy, and not worth a long wait.
 const AGENT_TIMEOUT: Duration = Duration::from_secs(4);
-const OUTAGE: Duration = Duration::from_secs(20);
 /// The briefing stays in the pod's spec.
 const MAX_LISTED: usize = 64;
 const ON_REFUSAL: &str = "Pass --image with a registry that is allowed, or give the policy's owner \
     the output of --dry-run. `sweep` needs no ephemeral container";
+const ON_NO_ATTACH: &str = "The container ends by itself within 30 s. Only --wait, files and URLs \
+    with a path need a route from the control plane to the kubelet";
 const ON_UNPULLABLE: &str = "Pass --image with one that the node can pull with the pod's own \
     `imagePullSecrets`. The kubelet keeps trying this one until the pod is replaced";
 

@@ -1,23 +1,25 @@
 //! `sweep`: one short-lived pod on each node, and their reports as a fleet's.
 
-mod sample;
+mod coverage;
+mod resources;
 mod visit;
 
-use std::time::Duration;
+use std::{cell::RefCell, future::ready, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde_json::{Value, json};
 
 use super::{
     Anchors, Briefing, Errand, Error,
-    anchor::{Anchor, pod_spec},
+    anchor::Anchor,
     container::{self, Miss},
-    image::{self, Image},
+    image,
 };
 use crate::{
     cluster::{
-        operator::{Cluster, Filter, Kind, Node},
+        operator::{self, Cluster, Filter, Kind, Node},
         watch::DnsSnapshot,
     },
     fleet::{Member, Roll, State, placement},
@@ -30,17 +32,22 @@ pub struct Scope<'a> {
     pub namespace: Option<&'a str>,
     pub node_selector: Option<&'a str>,
     pub pull_secrets: &'a [String],
-    /// Whether a large cluster is checked whole.
+    /// Whether the user has agreed to a pod on every node of a large cluster.
     pub all_nodes: bool,
     pub concurrency: usize,
 }
 
 /// A sweep of one cluster that has created nothing yet.
 pub struct Sweep<'a> {
+    cluster: Cluster,
     errand: &'a Errand,
     concurrency: usize,
     anchor: Anchor,
-    image: Image,
+    image: String,
+    pull_secrets: &'a [String],
+    resources: ResourceRequirements,
+    /// Why a dry run of the first pod failed.
+    refusal: Option<operator::Error>,
     dns: DnsSnapshot,
     /// Those that get a pod.
     nodes: Vec<Node>,
@@ -52,13 +59,14 @@ impl<'a> Sweep<'a> {
     pub async fn prepare(
         cluster: &Cluster,
         errand: &'a Errand,
-        scope: &Scope<'_>,
+        scope: &Scope<'a>,
     ) -> Result<Self, Error> {
         let namespace = cluster.namespace(scope.namespace);
-        let (nodes, image, dns) = tokio::join!(
+        let (nodes, image, dns, ranges) = tokio::join!(
             cluster.nodes(Filter { labels: scope.node_selector, ..Filter::default() }),
             image::choose(cluster, errand.image.as_deref(), &namespace.name),
             DnsSnapshot::take(cluster, &errand.config.dns),
+            namespace.limit_ranges(),
         );
         let listing = nodes.map_err(Error::advising(ON_REFUSAL))?;
         if listing.items.is_empty() {
@@ -67,8 +75,14 @@ impl<'a> Sweep<'a> {
                 None => "the cluster has no node".to_owned(),
             }));
         }
-        let mut image = image?;
-        image.pull_secrets.extend(scope.pull_secrets.iter().map(|name| json!({"name": name})));
+        let image = image?;
+        if listing.items.len() > MAX_UNASKED && !scope.all_nodes && scope.node_selector.is_none() {
+            return Err(Error::Failed(format!(
+                "the cluster has {} nodes, and each would get a pod. Pass --all-nodes to check them \
+                 all, or -l with a selector",
+                listing.items.len()
+            )));
+        }
 
         let time = listing.time.unwrap_or_else(Timestamp::now);
         let mut roll = Roll { time, ..Roll::default() };
@@ -86,32 +100,33 @@ impl<'a> Sweep<'a> {
                 None => nodes.push(node),
             }
         }
-        let all = nodes.len();
-        let pool_label = errand.config.node.pool_label.as_deref();
-        let nodes = sample::choose(nodes, pool_label, scope.all_nodes);
-        if nodes.len() < all {
-            roll.notes.push(format!(
-                "This is a sample: {} of {all} nodes, a few from each pool and zone. --all-nodes \
-                 checks every one.",
-                nodes.len()
-            ));
-            // Counted against the sample alone, a few joining nodes would leave no verdict.
-            let is_waiting = |it: &Member| it.state == State::Pending && it.findings.is_empty();
-            let waiting = roll.members.iter().filter(|member| is_waiting(member)).count();
-            if (1..=all).contains(&waiting) {
-                roll.members.retain(|member| !is_waiting(member));
-                roll.notes.push(format!(
-                    "It leaves out the nodes that are joining or leaving: {waiting}."
-                ));
+        // The first pods decide whether the image can be pulled, so they must not share one pool.
+        fastrand::Rng::with_seed(0).shuffle(&mut nodes);
+
+        let ranges = ranges.unwrap_or_default();
+        let mut sweep = Self {
+            cluster: cluster.clone(),
+            errand,
+            concurrency: scope.concurrency,
+            anchor: Anchor::new(namespace),
+            image,
+            pull_secrets: scope.pull_secrets,
+            resources: resources::smallest(&ranges),
+            refusal: None,
+            dns,
+            nodes,
+            roll,
+        };
+        if !sweep.nodes.is_empty() {
+            let admit = async |resources: &ResourceRequirements| {
+                sweep.anchor.namespace.rehearse(Kind::POD, &sweep.pod(0, resources).1).await
+            };
+            match resources::negotiate(&ranges, admit).await {
+                Ok(resources) => sweep.resources = resources,
+                Err(error) => sweep.refusal = Some(error),
             }
         }
-        let anchor = Anchor::new(namespace, "sweep");
-        Ok(Self { errand, concurrency: scope.concurrency, anchor, image, dns, nodes, roll })
-    }
-
-    /// Says whose image it will run, unless the user chose it.
-    pub fn image_note(&self) -> Option<&String> {
-        self.image.note.as_ref()
+        Ok(sweep)
     }
 
     pub fn notes(&self) -> &[String] {
@@ -120,8 +135,8 @@ impl<'a> Sweep<'a> {
 
     /// All that [`Self::run`] would create.
     pub fn preview(&self) -> Vec<Value> {
-        let mut objects = self.anchor.preview(&self.image.name, &self.errand.order);
-        objects.extend((0..self.nodes.len()).map(|index| self.pod(index).1));
+        let mut objects = self.anchor.preview(self.template(), &self.errand.order);
+        objects.extend((0..self.nodes.len()).map(|index| self.pod(index, &self.resources).1));
         objects
     }
 
@@ -138,78 +153,133 @@ impl<'a> Sweep<'a> {
             true => ON_HOST_REFUSAL,
             false => ON_REFUSAL,
         });
-        self.anchor.namespace.rehearse(Kind::POD, &self.pod(0).1).await.map_err(&advise)?;
-        self.anchor.create(&self.image.name, &self.errand.order, anchors).await.map_err(&advise)?;
+        if let Some(refusal) = self.refusal.take() {
+            return Err(advise(refusal));
+        }
+        let order = &self.errand.order;
+        self.anchor.create(self.template(), order, anchors).await.map_err(&advise)?;
 
         let visitor = Visitor::new(self.errand, &self.anchor);
-        let members = tokio::select! {
-            members = self.visit_all(&visitor, progress) => members?,
-            error = visitor.watch() => return Err(advise(error)),
-            error = self.anchor.hold() => return Err(error),
+        let mut results = vec![None; self.nodes.len()];
+        let visits = async {
+            tokio::select! {
+                outcome = self.visit_all(&visitor, &mut results, progress) => outcome,
+                error = visitor.watch() => Err(advise(error)),
+                error = self.anchor.hold() => Err(error),
+            }
         };
+        let (outcome, of_agents) = tokio::join!(visits, coverage::agents_targets(&self.cluster));
+        match outcome {
+            Ok(()) => {}
+            Err(error) if results.iter().flatten().any(|it| it.state == State::Reporting) => {
+                self.roll.errors.push(error.to_string());
+            }
+            Err(error) => return Err(error),
+        }
+        for (node, result) in self.nodes.iter().zip(results) {
+            let cut_off = || {
+                Member::without_report(
+                    node.object.name.clone(),
+                    State::Unmeasured,
+                    CUT_OFF.to_owned(),
+                )
+            };
+            let member = placed(result.unwrap_or_else(cut_off), self.errand, node, self.roll.time);
+            self.roll.members.push(member);
+        }
+        let has_proxy = !order.proxy_variables.is_empty();
+        self.roll.notes.extend(coverage::notes(&self.roll.members, &of_agents, has_proxy));
         if let Some((nodes, error)) = visitor.unread_logs() {
             let nodes = count(nodes, "node", "nodes");
             let note =
                 format!("The report of {nodes} is shortened, as its log cannot be read: {error}.");
             self.roll.notes.push(note);
         }
-        self.roll.members.extend(members);
         Ok(self.roll)
     }
 
+    /// Fills in each node's result. Once the API is broken, only the pods that exist are finished.
     async fn visit_all(
         &self,
         visitor: &Visitor<'_>,
+        results: &mut [Option<Member>],
         progress: impl Fn(usize, usize),
-    ) -> Result<Vec<Member>, Error> {
+    ) -> Result<(), Error> {
+        let outage = RefCell::new(None);
         let mut visits = stream::iter(0..self.nodes.len())
-            .map(async |index| (index, visitor.visit(self.pod(index)).await))
+            .take_while(|_| ready(outage.borrow().is_none()))
+            .map(async |index| (index, visitor.visit(self.pod(index, &self.resources)).await))
             .buffer_unordered(self.concurrency);
         // One node that cannot pull is a finding. If none of the first can, the image is to blame.
         let first = self.nodes.len().min(self.concurrency.max(ENOUGH_TO_TELL));
-        let mut hopeless = 0;
-        let mut members = Vec::new();
+        let (mut hopeless, mut done) = (0, 0);
         progress(0, self.nodes.len());
         while let Some((index, outcome)) = visits.next().await {
-            let node = &self.nodes[index];
-            let name = node.object.name.clone();
+            let name = self.nodes[index].object.name.clone();
             if let Err(miss @ (Miss::Unpullable(_) | Miss::Complained(_))) = &outcome {
                 hopeless += usize::from(index < first);
                 if hopeless == first {
-                    return Err(miss.clone().into_error(&self.image.name, ON_UNPULLABLE));
+                    return Err(miss.clone().into_error(&self.image, ON_UNPULLABLE));
                 }
             }
-            let member = match outcome {
+            results[index] = Some(match outcome {
                 Ok(report) => Member::from_report(name, report, None),
                 Err(Miss::Unpullable(cause)) => Member::without_report(
                     name,
                     State::Silent,
                     format!("it cannot pull the image: {cause}"),
                 ),
-                Err(Miss::Complained(reason) | Miss::Other(reason)) => {
+                Err(Miss::Complained(reason) | Miss::Node(reason)) => {
                     Member::without_report(name, State::Silent, reason)
                 }
-            };
-            members.push(placed(member, self.errand, node, self.roll.time));
-            progress(members.len(), self.nodes.len());
+                Err(Miss::NotRun(reason)) => {
+                    Member::without_report(name, State::Unmeasured, reason)
+                }
+                Err(Miss::Api(error)) => {
+                    outage.replace(Some(error));
+                    continue;
+                }
+            });
+            done += 1;
+            progress(done, self.nodes.len());
         }
-        Ok(members)
+        outage.take().map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// The owner Job's pod template.
+    fn template(&self) -> Value {
+        self.pod_spec(Vec::new(), &self.resources)
+    }
+
+    /// What all pods share. They have no priority to evict with.
+    fn pod_spec(&self, variables: Vec<Value>, resources: &ResourceRequirements) -> Value {
+        let mut container = container::manifest(CONTAINER, &self.image, variables);
+        container["resources"] = json!(resources);
+        let pull_secrets = self.pull_secrets.iter().map(|name| json!({"name": name}));
+        json!({
+            "containers": [container],
+            "imagePullSecrets": Value::from_iter(pull_secrets),
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            // The pod can then be deleted even if its kubelet never answers.
+            "terminationGracePeriodSeconds": 0,
+        })
     }
 
     /// Its name and its manifest. With `nodeName` set, no scheduler refuses it or preempts for it.
-    fn pod(&self, index: usize) -> (String, Value) {
+    fn pod(&self, index: usize, resources: &ResourceRequirements) -> (String, Value) {
         let node = &self.nodes[index].object;
         let briefing = Briefing::new(&node.name, self.dns.view_from(Some(node.clone())), None);
         let mut variables = self.errand.order.variables(&self.anchor.name);
         variables.push(briefing.variable());
-        let mut spec = pod_spec(container::manifest(CONTAINER, &self.image.name, variables));
+        let mut spec = self.pod_spec(variables, resources);
         spec["nodeName"] = json!(node.name);
         // Only these taints bear on such a pod, and some clusters refuse a toleration of all.
         let evicting = self.nodes[index].taints.iter().filter(|taint| taint.effect == "NoExecute");
         spec["tolerations"] = evicting
             .map(|taint| json!({"key": taint.key, "operator": "Exists", "effect": taint.effect}))
             .collect();
-        spec["imagePullSecrets"] = json!(self.image.pull_secrets);
         if self.errand.config.node.host_network {
             (spec["hostNetwork"], spec["dnsPolicy"]) = (json!(true), json!("Default"));
         }
@@ -229,6 +299,10 @@ fn excuse(node: &Node, now: Timestamp) -> Option<(State, &'static str)> {
         node.object.created.and_then(|time| Duration::try_from(now.duration_since(time)).ok());
     match placement::unfit(node) {
         Some(reason) => Some((State::Exempt, reason)),
+        None if node.taints.iter().any(|taint| taint.key == AKS_SYSTEM_TAINT) => Some((
+            State::Exempt,
+            "it is a system node of AKS Automatic, which admits no user's pod",
+        )),
         None if placement::is_leaving(node) => Some((State::Pending, "the node is being removed")),
         None if node.ready => None,
         None if age.is_none_or(|age| age < JOINING) => {
@@ -248,6 +322,10 @@ fn placed(mut member: Member, errand: &Errand, node: &Node, now: Timestamp) -> M
 }
 
 const CONTAINER: &str = "nodeprobe";
+const AKS_SYSTEM_TAINT: &str = "kubernetes.azure.com/hostedvm";
+const CUT_OFF: &str = "the sweep was cut short before this node's result came in";
+/// More nodes than this are swept only on request.
+const MAX_UNASKED: usize = 1_000;
 const ENOUGH_TO_TELL: usize = 10;
 /// As long as `fleet` gives a new node.
 const JOINING: Duration = Duration::from_mins(2);

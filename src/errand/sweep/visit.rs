@@ -3,12 +3,13 @@
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
+    time::Duration,
 };
 
 use serde_json::Value;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 
 use super::CONTAINER;
@@ -51,28 +52,23 @@ impl<'a> Visitor<'a> {
         loop {
             sleep(POLL).await;
             let asked = Instant::now();
-            let stages = match self.anchor.namespace.pod_states(&self.anchor.selector()).await {
-                Ok(pods) => {
-                    pods.iter().map(|pod| (pod.name().into(), pod.stage(CONTAINER))).collect()
-                }
-                Err(operator::Error::List { .. })
-                    if asked - self.stages.borrow().0 < self.errand.start_timeout =>
-                {
-                    continue;
-                }
+            let pods = match self.anchor.namespace.pod_states(&self.anchor.selector()).await {
+                Ok(pods) => pods,
                 Err(error) => return error,
             };
+            let stages = pods.iter().map(|pod| (pod.name().into(), pod.stage(CONTAINER))).collect();
             self.stages.send_replace((asked, stages));
         }
     }
 
     pub async fn visit(&self, (name, manifest): (String, Value)) -> Result<Report, Miss> {
-        self.create(&manifest)
-            .await
-            .map_err(|error| Miss::Other(format!("it got no pod: {error}")))?;
+        self.create(&manifest).await.map_err(|error| match error {
+            operator::Error::Refused(_) => Miss::NotRun(format!("it got no pod: {error}")),
+            _ => Miss::Api(error),
+        })?;
         let report = self.report_of(&name).await;
         // A pod that stays goes with the anchor.
-        let _ = self.anchor.namespace.delete(Kind::POD, &name).await;
+        let _ = timeout(DELETE_TIMEOUT, self.anchor.namespace.delete(Kind::POD, &name)).await;
         self.pods.set(self.pods.get() - 1);
 
         report
@@ -88,13 +84,12 @@ impl<'a> Visitor<'a> {
     async fn create(&self, manifest: &Value) -> Result<(), operator::Error> {
         let mut last_hope = Instant::now();
         loop {
-            let Err(error) = self.anchor.namespace.create(Kind::POD, manifest).await else {
+            let Err(error) = self.anchor.namespace.ensure(Kind::POD, manifest).await else {
                 self.pods.set(self.pods.get() + 1);
                 return Ok(());
             };
-            // The second is the conflict of several requests that count against one quota.
-            let said = error.to_string();
-            let is_quota = said.contains("exceeded quota") || said.contains("resourcequotas");
+            let is_quota =
+                matches!(&error, operator::Error::Refused(why) if why.contains("exceeded quota"));
             if self.pods.get() > 0 {
                 last_hope = Instant::now();
             }
@@ -121,9 +116,12 @@ impl<'a> Visitor<'a> {
         });
         from_log.or_else(|error| {
             let report = read_report(ending.digest.as_bytes())
-                .map_err(|_| Miss::Other(format!("its log cannot be read: {error}")))?;
+                .map_err(|_| Miss::NotRun(format!("its log cannot be read: {error}")))?;
             self.unread_logs.borrow_mut().push(error);
             Ok(report)
         })
     }
 }
+
+/// A broken API must not hold back a result that is already in.
+const DELETE_TIMEOUT: Duration = Duration::from_secs(5);

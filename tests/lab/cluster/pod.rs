@@ -13,6 +13,8 @@ use crate::{
 /// A name that cluster DNS knows, with a certificate from the cluster's CA. It also plays STS.
 const API: &str = "kubernetes.default.svc.cluster.local";
 const PASSWORD: &str = "hunter2";
+const FINE: &str = "the node is fine";
+const NOT_COMPARED: &str = "not compared with the node";
 const OWN_TEAM: &str = "Usual owner: the team that runs this workload";
 
 #[test]
@@ -28,13 +30,15 @@ fn is_right_on_six_broken_pods_and_on_healthy_ones() {
     release.agent(N1).healthy_report();
     release.kubectl("wait pods --all --for condition=Ready").text();
 
-    // The image is the agents'.
-    let pod =
-        |words: &str| Running::start(nodeprobe(&lab, &format!("pod shop/{words} --timeout 2s")));
+    let pod = |words: &str| {
+        Running::start(nodeprobe(&lab, &format!("pod shop/{words} --timeout 2s --image {IMAGE}")))
+    };
+    Running::start(nodeprobe(&lab, "pod shop/proxy"))
+        .says(2, &["Pass --image", &format!("not verified: {IMAGE} in the DaemonSet")]);
+    assert_eq!(lab.kubectl("-n shop get pods -o jsonpath={..ephemeralContainers}").text(), "");
     let with_api = |name: &str| pod(&format!("{name} {API}"));
-    let blames = |run: Running, code: &str, setting: &str| {
-        let printed =
-            run.says(1, &[&format!("failure: {code}"), "the node is fine", setting, OWN_TEAM]);
+    let blames = |run: Running, code: &str, node: &str, setting: &str| {
+        let printed = run.says(1, &[&format!("failure: {code}"), node, setting, OWN_TEAM]);
         assert!(
             printed.contains("(1 failure)")
                 && !printed.contains("kubelet")
@@ -43,48 +47,93 @@ fn is_right_on_six_broken_pods_and_on_healthy_ones() {
     };
     let runs = ["default-policy", "dns-config", "host-aliases", "proxy"].map(with_api);
     let [policy, config, aliases, proxy] = runs;
-    blames(policy, "dns_", "this pod has `dnsPolicy: Default`");
-    blames(config, "dns_wrong_nameserver", "this pod has `dnsConfig.nameservers: [198.19.0.53]`");
-    blames(aliases, "tcp_timeout", "this pod has `hostAliases`");
-    blames(proxy, "proxy_unreachable", "this pod has HTTPS_PROXY from the Secret `proxy`");
+    blames(policy, "dns_", "", "this pod has `dnsPolicy: Default`");
+    blames(
+        config,
+        "dns_wrong_nameserver",
+        FINE,
+        "this pod has `dnsConfig.nameservers: [198.19.0.53]`",
+    );
+    blames(aliases, "tcp_timeout", NOT_COMPARED, "this pod has `hostAliases`");
+    blames(
+        proxy,
+        "proxy_unreachable",
+        NOT_COMPARED,
+        "this pod has HTTPS_PROXY from the Secret `proxy`",
+    );
 
     let (own_server, short_name) = (pod("own-server"), pod("no-search kubernetes.default"));
-    blames(own_server, "dns_wrong_nameserver", "`dnsConfig.nameservers: [198.19.0.53]`");
-    blames(short_name, "dns_", "this pod has `dnsConfig.searches: []`");
+    blames(own_server, "dns_wrong_nameserver", FINE, "`dnsConfig.nameservers: [198.19.0.53]`");
+    blames(short_name, "dns_", "", "this pod has `dnsConfig.searches: []`");
     pod("proxy").says(0, &["none was checked"]);
+    // It waits for the kubelet's retries, so it runs beside what follows.
+    let unpullable =
+        Running::start(nodeprobe(&lab, "pod shop/proxy --image localhost/nodeprobe:absent"));
 
     let (bundle, dropped) = (pod("bad-bundle"), with_api("dropped"));
     let operator = kubeconfig_as(&lab, &dir, "operator");
     let words = format!("pod healthy -n shop {API} --kubeconfig {operator} --image {IMAGE}");
     let (healthy, good_bundle) =
         (Running::start(as_plugin(&lab, &dir, &words)), pod("good-bundle"));
-    blames(bundle, "tls_untrusted_certificate for aws-sts", "this pod has AWS_CA_BUNDLE from");
-    let printed =
-        dropped.says(1, &["failure: dns_unreachable", "the node is fine", "NetworkPolicy `deny`"]);
+    blames(
+        bundle,
+        "tls_untrusted_certificate for aws-sts",
+        NOT_COMPARED,
+        "this pod has AWS_CA_BUNDLE from",
+    );
+    let printed = dropped.says(1, &["failure: dns_unreachable", FINE, "NetworkPolicy `deny`"]);
     assert!(printed.contains("applies to this pod alone") && !printed.contains("platform team"));
     assert!(!printed.contains("out of `hostAliases`"));
-    healthy.says(0, &["Verdict: healthy", "Kubernetes keeps it on the pod"]);
+    healthy.says(0, &["Verdict: healthy", "route tested direct", "Kubernetes keeps it on the pod"]);
     good_bundle.says(0, &["aws-sts", "Verdict: healthy"]);
 
     let ca = lab.state("pki/ca.crt");
     let (image_ca, hidden_ca) = (with_api("image-file"), with_api("hidden-file"));
-    let given_ca = pod(&format!("hidden-file {API} -o json --ca-file {}", ca.display()));
+    let private = format!("https://{API}/{PASSWORD}/{PASSWORD}?{PASSWORD} --kubeconfig {operator}");
+    let given_ca = pod(&format!("hidden-file {private} -o json --ca-file {}", ca.display()));
     image_ca.says(0, &["Verdict: healthy"]);
     hidden_ca.says(1, &["could not copy /run/ca/ca.crt", "Pass them with --ca-file"]);
     given_ca.says(0, &[r#""kind": "Report""#]);
-    wait_for("the Secret's removal", || ensure(leftovers(&lab).is_empty(), leftovers(&lab)));
+    assert_eq!(leftovers(&lab), "");
+    stops_with_the_command(&lab, &operator);
 
     pod("absent").says(2, &["namespace `shop` has no pod `absent`"]);
-    pod("healthy --image localhost/nodeprobe:absent")
-        .says(2, &["cannot be pulled", "Pass --image"]);
+    unpullable.says(2, &["cannot be pulled", "Pass --image"]);
     pod(&format!("healthy --kubeconfig {}", kubeconfig_as(&lab, &dir, "nobody")))
         .says(2, &["you lack the permission `get` on `pods` in namespace `shop`"]);
-    let guests = lab.kubectl("-n shop get pods -o jsonpath={..ephemeralContainers}").text();
+    let guests = lab.kubectl("-n shop get pods -o jsonpath={..ephemeralContainers}{..ephemeralContainerStatuses..state}").text();
     assert!(
         guests.contains("nodeprobe-pod-")
             && !guests.contains("kube-api-access")
             && !guests.contains(PASSWORD)
     );
+}
+
+/// These pods fail for good, so each container would go on for ten minutes.
+fn stops_with_the_command(lab: &Lab, kubeconfig: &str) {
+    let wait_until = |pod: &str, state: &str| {
+        // Statuses are sorted by name, and the pod's earlier containers have ended.
+        let states =
+            format!("-n shop get pod {pod} -o jsonpath={{..ephemeralContainerStatuses..state}}");
+        wait_for(state, || {
+            let states = lab.kubectl(&states).text();
+            ensure(states.contains(state), states)
+        });
+    };
+    let cases = [("own-server", "INT"), ("dns-config", "TERM"), ("host-aliases", "KILL")];
+    let runs = cases.map(|(pod, _)| {
+        let words =
+            format!("pod shop/{pod} {API} --wait 10m --image {IMAGE} --kubeconfig {kubeconfig}");
+        Running::start(nodeprobe(lab, &words))
+    });
+    for ((pod, signal), run) in cases.iter().zip(&runs) {
+        wait_until(pod, "running");
+        run.signal(signal);
+    }
+    let [interrupted, terminated, _killed] = runs;
+    interrupted.says(130, &[]);
+    terminated.says(143, &[]);
+    cases.iter().for_each(|(pod, _)| wait_until(pod, "`nodeprobe pod` was interrupted"));
 }
 
 fn create_pods(lab: &Lab) -> Undo<'_> {

@@ -47,6 +47,8 @@ fn names_the_wrong_nameserver_and_the_firewall_each_on_its_own_node() {
             "tls_split_hello_dropped on 1 node",
             "Target: aws-sts Nodes: k-n1",
             &format!("the DNS Service is at {} Nodes: k-n2", Lab::DNS_SERVICE),
+            "Tested DNS and aws-",
+            "Route: direct.",
             "2 nodes, 2 failing",
         ],
     );
@@ -94,6 +96,56 @@ fn leaves_nothing_behind_however_it_is_cut_off_or_hindered() {
     meets_obstacles(&lab, &dir);
     disconnected.says(2, &["lost the connection to the cluster", "the cluster removes it"]);
     wait_for("an empty cluster", || ensure(leftovers(&lab).is_empty(), leftovers(&lab)));
+}
+
+#[test]
+fn fits_a_quota_and_a_limit_range_and_keeps_a_proxys_password_in_a_secret() {
+    let (lab, dir) = (Lab::take(), TempDir::new().unwrap());
+    let _role = grant(&lab);
+    let operator = kubeconfig_as(&lab, &dir, "operator");
+    let start = |name: &str, kind: &str, spec, more: &str| {
+        namespace(&lab, name);
+        let rule =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "rule"}, "spec": spec});
+        lab.kubectl(&format!("-n {name} apply -f -")).input(rule).text();
+        let plain = format!("-n {name} create --dry-run=server -f -");
+        let mut plain = lab.kubectl(&plain);
+        wait_for("the rule to refuse a request of zero", || {
+            let refusal = plain.input(pod_without_requests()).attempt().err().unwrap_or_default();
+            ensure(refusal.contains("must specify") || refusal.contains("minimum"), refusal)
+        });
+        let words = format!("sweep -n {name} --image {IMAGE} --kubeconfig {operator} --cloud none");
+        Running::start(nodeprobe(&lab, &format!("{words} -l kubernetes.io/hostname=k-n1 {more}")))
+    };
+    let quota = start("sweep-quota", "ResourceQuota", json!({"hard": {"limits.cpu": "300m"}}), "");
+    let min = json!({"limits": [{"type": "Container", "min": {"cpu": "20m", "memory": "150Mi"}}]});
+    let proxy = format!("{}:3128", Lab::CONTROL_PLANE);
+    let through =
+        format!("https://a.test/hunter2 --https-proxy http://app:hunter2@{proxy} --timeout 2s");
+    let range = start("sweep-range", "LimitRange", min, &through);
+
+    let objects = |kinds: &str| lab.kubectl(&format!("-n sweep-range get {kinds} -o json")).text();
+    let seen = wait_for("the pod", || {
+        let seen = objects("jobs,pods,events");
+        ensure(seen.contains("secretKeyRef"), &seen).map(|()| seen)
+    });
+    assert!(!seen.contains("hunter2") && seen.contains(r#""cpu": "20m""#), "{seen}");
+    quota.says(0, &["1 node, 1 healthy", "Tested DNS and no endpoint"]);
+    let route = format!("Route: through the proxy {proxy} from HTTPS_PROXY.");
+    assert!(!range.says(1, &["proxy_unreachable on 1 node", &route]).contains("hunter2"));
+    wait_for("the Secret's removal", || ensure(leftovers(&lab).is_empty(), leftovers(&lab)));
+}
+
+fn pod_without_requests() -> serde_json::Value {
+    let security = json!({
+        "runAsNonRoot": true, "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let container = json!({
+        "name": "app", "image": IMAGE, "securityContext": security,
+        "resources": {"requests": {"cpu": "0"}},
+    });
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [container]}})
 }
 
 /// It says what stands in its way, and needs no log for a verdict.

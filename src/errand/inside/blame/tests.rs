@@ -1,0 +1,122 @@
+use super::*;
+use crate::{
+    config::ProxyChoice,
+    discover::Trusts,
+    model::{NodeInfo, Proxy, Trust},
+};
+
+/// A pod that checks the target `db`, and an agent that passes these targets.
+struct Case {
+    workload: Workload,
+    plan: Plan,
+    own_search_fails: bool,
+}
+
+impl Case {
+    fn new(of_agent: &[&str]) -> Self {
+        let targets = of_agent.iter().map(|name| (*name).to_owned()).collect();
+        let agent = Some(Agent { targets, ..Agent::default() });
+        Self {
+            workload: Workload { agent, ..Workload::default() },
+            plan: Plan { targets: vec![Target::example("db")], ..Plan::default() },
+            own_search_fails: false,
+        }
+    }
+
+    fn report(&self, finding: Finding) -> Report {
+        let surroundings = Surroundings {
+            resolv_conf: Default::default(),
+            hosts: Arc::default(),
+            variables: Arc::default(),
+            trusts: Arc::new(Trusts::from(Trust::nothing())),
+            cluster: None,
+            today: Default::default(),
+        };
+        let facts = Facts {
+            workload: &self.workload,
+            plan: &self.plan,
+            surroundings: &surroundings,
+            control: None,
+            cluster_names: Vec::new(),
+            own_search_fails: self.own_search_fails,
+        };
+        let mut report =
+            Report::new(Default::default(), NodeInfo::default(), Vec::new(), vec![finding]);
+        reattribute(&mut report, &facts);
+        report
+    }
+
+    fn blames_the_pod(&self, finding: Finding) -> bool {
+        self.report(finding).findings[0].fix.contains(OWNER)
+    }
+}
+
+#[test]
+fn the_node_is_fine_only_in_what_its_agent_checks() {
+    let of_db = Finding::new(Code::TcpTimeout, "").about("db");
+    let node_wide = |code| Finding::new(code, "");
+    for (finding, of_agent, is_fine) in [
+        (of_db.clone(), "db", true),
+        (of_db, "sts", false),
+        (node_wide(Code::DnsUnreachable), "sts", true),
+        (node_wide(Code::DnsUpstreamFailing), "db", true),
+        (node_wide(Code::DnsUpstreamFailing), "sts", false),
+        (node_wide(Code::ProxyUnreachable), "db", false),
+    ] {
+        let report = Case::new(&[of_agent]).report(finding);
+        let Finding { code, evidence, fix, .. } = &report.findings[0];
+        let expected = if is_fine { "the node is fine" } else { "not compared" };
+        assert!(evidence[0].starts_with(expected), "{code} {of_agent}: {evidence:?}");
+        assert!(is_fine || !fix.contains(OWNER), "{code}");
+    }
+}
+
+#[test]
+fn lists_the_targets_that_only_one_side_checks() {
+    let skipped = |of_agent| {
+        let lines = Case::new(of_agent).report(Finding::new(Code::DnsSlow, "")).checks;
+        let lines = lines.into_iter().filter(|line| line.status == CheckStatus::Skipped);
+        list(lines.map(|it| format!("{} {}", it.name, it.detail.split(',').next().unwrap())))
+    };
+    assert_eq!(skipped(&["db"]), "");
+    assert_eq!(skipped(&["sts"]), "not compared db, not tested sts");
+}
+
+#[test]
+fn a_search_domain_is_the_pods_fault_only_if_the_fault_goes_without_it() {
+    let finding = Finding::new(Code::DnsSearchSuffixFailing, "corp.example.com fails");
+    let mut case = Case::new(&[]);
+    case.workload.searches = vec!["example.com".to_owned()];
+    assert!(!case.workload.adds_search_domain("corp.example.com"));
+    assert!(!case.blames_the_pod(finding.clone()));
+    case.own_search_fails = true;
+    assert!(case.blames_the_pod(finding));
+}
+
+#[test]
+fn a_dead_proxy_is_the_pods_fault_only_if_its_spec_sets_it_and_the_agent_works() {
+    let finding = || Finding::new(Code::ProxyUnreachable, "");
+    let mut case = Case::new(&["db"]);
+    let Ok(ProxyChoice(Via::Proxy(proxy))) = "p:3128".parse() else { unreachable!() };
+    case.plan.targets[0].via = Via::Proxy(Proxy { source: "HTTPS_PROXY", ..proxy });
+    assert!(!case.blames_the_pod(finding()));
+    case.workload.origins.insert("HTTPS_PROXY".into(), "the Secret `proxy`".into());
+    assert!(case.blames_the_pod(finding()));
+    case.workload.agent.as_mut().unwrap().failures.push((finding().code, None));
+    assert!(!case.blames_the_pod(finding()));
+}
+
+#[test]
+fn a_dns_policy_is_to_blame_where_it_bypasses_the_clusters_dns() {
+    for (policy, host_network, is_blamed) in [
+        ("Default", false, true),
+        ("ClusterFirst", true, true),
+        ("ClusterFirst", false, false),
+        ("ClusterFirstWithHostNet", true, false),
+    ] {
+        let mut case = Case::new(&[]);
+        (case.workload.dns_policy, case.workload.host_network) = (policy.into(), host_network);
+        let finding = Finding::new(Code::DnsNameNotFound, "").about("db");
+        assert_eq!(case.blames_the_pod(finding), is_blamed, "{policy} {host_network}");
+    }
+}

@@ -1,0 +1,75 @@
+//! Writes the notes that say what a sweep has tested, and what it has not.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use crate::{
+    cluster::operator::{Cluster, Filter},
+    errand::inside::{ROUTE, SLOW_START},
+    fleet::{AGENT_LABELS, Member, report_on},
+    model::{Check, count, list, printable},
+};
+
+/// The targets that installed agents check, from one agent of each DaemonSet.
+pub async fn agents_targets(cluster: &Cluster) -> BTreeSet<String> {
+    let ask = async {
+        let filter = Filter { labels: Some(AGENT_LABELS), ..Filter::default() };
+        let pods = cluster.agent_pods(filter).await.ok()?.items;
+        let ready = pods.iter().filter(|pod| pod.ready);
+        let by_owner: BTreeMap<_, _> = ready.map(|pod| (&pod.daemon_set, pod)).collect();
+        let chosen = by_owner.into_values().take(MAX_DAEMON_SETS);
+        Some(join_all(chosen.map(|pod| report_on(cluster, &pod.node, pod.spec.network()))).await)
+    };
+    let reports = timeout(AGENT_TIMEOUT, ask).await.ok().flatten().into_iter().flatten().flatten();
+    reports.flat_map(|report| report.checks).filter_map(|check| check.target).collect()
+}
+
+/// `has_proxy` says whether the user gave one.
+pub fn notes(members: &[Member], of_agents: &BTreeSet<String>, has_proxy: bool) -> Vec<String> {
+    let checks = || members.iter().flat_map(|member| &member.checks);
+    if checks().next().is_none() {
+        return Vec::new();
+    }
+    let tested: BTreeSet<_> = checks().filter_map(|check| check.target.as_ref()).collect();
+    let mut notes = vec![match tested.is_empty() {
+        true => "Tested DNS and no endpoint. To test one, name it: `sweep HOST`.".to_owned(),
+        false => format!("Tested DNS and {}.", list(&tested)),
+    }];
+
+    let is_route = |check: &&Check| check.name == ROUTE && !check.detail.is_empty();
+    let routes: BTreeSet<_> = checks().filter(is_route).map(|check| &check.detail).collect();
+    if !routes.is_empty() {
+        let routes: Vec<_> = routes.into_iter().map(String::as_str).collect();
+        let routes = routes.join("; on other nodes, ");
+        let advice = if has_proxy { "" } else { " If workloads use a proxy, pass --https-proxy." };
+        notes[0] += &format!(" Route: {routes}.{advice}");
+    }
+
+    let untested = list(of_agents.iter().filter(|target| !tested.contains(target)));
+    if !untested.is_empty() {
+        notes.push(format!(
+            "Not tested: {untested}, which the installed agents check. Name the endpoints as \
+             arguments or pass the agents' file with --config; `nodeprobe fleet` shows their results."
+        ));
+    }
+
+    let is_slow = |member: &&Member| member.checks.iter().any(|check| check.name == SLOW_START);
+    let slow: Vec<_> = members.iter().filter(is_slow).map(|member| &member.name).collect();
+    if !slow.is_empty() {
+        notes.push(format!(
+            "Slow start on {} ({}): checks failed in the pod's first seconds, and passed after. A \
+             workload that connects as it starts must retry.",
+            count(slow.len(), "node", "nodes"),
+            list(slow),
+        ));
+    }
+    notes.iter().map(|note| printable(note)).collect()
+}
+
+const AGENT_TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_DAEMON_SETS: usize = 4;
