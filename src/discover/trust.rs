@@ -6,7 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use rustls::{RootCertStore, pki_types::CertificateDer};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use x509_parser::asn1_rs::{Any, FromDer};
@@ -82,45 +81,40 @@ pub struct Error {
 enum Problem {
     #[error(transparent)]
     File(#[from] file::Error),
-    #[error("{0} holds no certificate; expected PEM (`-----BEGIN CERTIFICATE-----`) or DER")]
+    #[error(
+        "{0} holds no certificate; expected PEM (`-----BEGIN CERTIFICATE-----`) or DER. Convert a .p7b or .pfx with openssl, and decode base64 first"
+    )]
     NoCertificate(String),
-    #[error("{path}, line {line}: this certificate is damaged or cut short; export it again")]
-    Damaged { path: String, line: usize },
+    #[error("{0} has a certificate that is damaged or cut short; export it again")]
+    Damaged(String),
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
     match parse_certificates(&file::read(path, MAX_FILE_BYTES)?) {
-        Ok(certificates) if certificates.is_empty() => {
+        Some(certificates) if certificates.is_empty() => {
             Err(Problem::NoCertificate(file::name(path)))
         }
-        Ok(certificates) => Ok(certificates),
-        Err(line) => Err(Problem::Damaged { path: file::name(path), line }),
+        Some(certificates) => Ok(certificates),
+        None => Err(Problem::Damaged(file::name(path))),
     }
 }
 
-/// Takes what a strict PEM reader would skip in silence: blocks that are indented, on one line,
-/// or run together. The error is the line on which a damaged block starts.
-fn parse_certificates(bytes: &[u8]) -> Result<Vec<CertificateDer<'static>>, usize> {
+/// One DER certificate, or those among PEM blocks. `None` if a block is damaged.
+fn parse_certificates(bytes: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
     if let Some(certificate) = leading_certificate(bytes) {
-        return Ok(vec![certificate]);
+        return Some(vec![certificate]);
     }
     let text = file::decode(bytes);
-    let mut certificates = Vec::new();
-    for (start, _) in text.match_indices(BEGIN) {
-        let mut parts = text[start + BEGIN.len()..].splitn(3, "-----");
-        let label = parts.next().unwrap_or_default().split('\n').next().unwrap_or_default();
-        let label = label.trim_end_matches('-');
-        let is_commented_out = text[..start].trim_end_matches([' ', '\t']).ends_with('#');
-        if !LABELS.contains(&label) || is_commented_out {
-            continue;
-        }
-        let body: String = parts.next().unwrap_or_default().split_whitespace().collect();
-        let is_closed = parts.next().is_some_and(|rest| rest.starts_with("END "));
-        let der = BASE64_STANDARD.decode(body).ok().filter(|_| is_closed);
-        let certificate = der.as_deref().and_then(leading_certificate);
-        certificates.push(certificate.ok_or_else(|| text[..start].matches('\n').count() + 1)?);
+    // A block may be commented out. In one that is not, a blank line would pass for a header's end.
+    let lines = text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let blocks = pem::parse_many(&text).ok()?;
+    // The parser stops in silence at a block that has no end.
+    if blocks.len() < text.matches("-----BEGIN ").count() {
+        return None;
     }
-    Ok(certificates)
+    let certificates = blocks.iter().filter(|block| block.tag().ends_with("CERTIFICATE"));
+    certificates.map(|block| leading_certificate(block.contents())).collect()
 }
 
 /// OpenSSL's `TRUSTED CERTIFICATE` has more data after the certificate.
@@ -190,8 +184,6 @@ fn blame(setting: &str) -> impl Fn(Problem) -> Error {
     move |problem| Error { setting: setting.to_owned(), problem }
 }
 
-const BEGIN: &str = "-----BEGIN ";
-const LABELS: [&str; 3] = ["CERTIFICATE", "TRUSTED CERTIFICATE", "X509 CERTIFICATE"];
 const SYSTEM_DIRECTORIES: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 const MAX_HANDPICKED: usize = 16;
 /// As large as a ConfigMap can be, and several times the public roots.
@@ -219,14 +211,15 @@ mod tests {
             format!("{}{}", one.trim(), two.trim()),
             both.replace('\n', "\n    "),
             both.replace('\n', " "),
+            both.replace('\n', "\n\n"),
             both.replace(" CERTIFICATE", " TRUSTED CERTIFICATE"),
             format!("{retired}{both}"),
         ];
         for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
             let expected = vec![first.certificate(), second.certificate()];
-            assert_eq!(parse_certificates(&bytes), Ok(expected), "{}", file::decode(&bytes));
+            assert_eq!(parse_certificates(&bytes), Some(expected), "{}", file::decode(&bytes));
         }
-        assert_eq!(parse_certificates(&first.certificate()), Ok(vec![first.certificate()]));
+        assert_eq!(parse_certificates(&first.certificate()), Some(vec![first.certificate()]));
     }
 
     #[test]
@@ -248,11 +241,10 @@ mod tests {
     #[test]
     fn a_block_that_was_cut_anywhere_is_never_skipped() {
         let pem = Authority::root("root").unwrap().pem();
-        let line = pem.lines().count() + 1;
         for length in "-----BEGIN CERTIFICATE".len()..pem.find("-----END").unwrap() {
             let cut = &pem[..length];
-            assert_eq!(parse_certificates(format!("{pem}{cut}").as_bytes()), Err(line), "{cut}");
-            assert_eq!(parse_certificates(format!("{cut}\n{pem}").as_bytes()), Err(1), "{cut}");
+            assert_eq!(parse_certificates(format!("{pem}{cut}").as_bytes()), None, "{cut}");
+            assert_eq!(parse_certificates(format!("{cut}\n{pem}").as_bytes()), None, "{cut}");
         }
     }
 

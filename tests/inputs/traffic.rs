@@ -44,17 +44,17 @@ fn a_targets_ca_file_is_its_alone() {
 }
 
 #[test]
-fn a_damaged_bundle_is_refused_with_its_line() {
+fn a_damaged_bundle_is_refused_by_name() {
     let pem = Authority::root("root").unwrap().pem();
     let sandbox = Sandbox::new();
     sandbox.write("ca.pem", format!("# Ours\n{}", &pem[..200]));
     assert_has(
         &sandbox.dry_run("--ca-file ca.pem").refusal(),
-        "ca.pem, line 2: this certificate is damaged",
+        "ca.pem has a certificate that is damaged",
     );
     assert_has(
         &sandbox.with("SSL_CERT_FILE", "ca.pem").dry_run("").refusal(),
-        "SSL_CERT_FILE: ca.pem, line 2",
+        "SSL_CERT_FILE: ca.pem has a",
     );
 }
 
