@@ -71,7 +71,7 @@ pub fn run(arguments: &Arguments) -> Exit {
         let visit = Visit::prepare(&cluster, &errand, &subject).await?;
         visit.notes.iter().for_each(|text| note(text));
         if check.dry_run {
-            print_objects(&[visit.preview()])?;
+            print_objects(&[serde_json::json!(visit.preview())])?;
             return Ok(ExitCode::SUCCESS);
         }
         let added = format!(

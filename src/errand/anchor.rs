@@ -6,10 +6,17 @@
 use std::{cell::RefCell, time::Duration};
 
 use futures_util::future::join_all;
+use k8s_openapi::{
+    api::{
+        batch::v1::{Job, JobSpec},
+        core::v1::{PodSpec, PodTemplateSpec, Secret},
+    },
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Error, Order, POLL};
+use super::{Error, Order, container::POLL};
 use crate::{
     cluster::operator::{self, Kind, Namespace},
     model::printable,
@@ -37,36 +44,42 @@ impl Anchor {
 
     /// Selects what it owns.
     pub fn selector(&self) -> String {
-        format!("app.kubernetes.io/instance={}", self.name)
+        format!("{INSTANCE}={}", self.name)
     }
 
     /// Of an object that it owns. It is no controller, or the Job's would disown the pods.
-    pub fn metadata(&self, name: &str) -> Value {
-        let labels = json!({
-            "app.kubernetes.io/name": "nodeprobe-errand",
-            "app.kubernetes.io/instance": self.name,
+    pub fn metadata(&self, name: &str) -> ObjectMeta {
+        let labels = [("app.kubernetes.io/name", "nodeprobe-errand"), (INSTANCE, &self.name)];
+        let owner = self.uid.clone().map(|uid| OwnerReference {
+            api_version: "batch/v1".into(),
+            kind: "Job".into(),
+            name: self.name.clone(),
+            uid,
+            ..Default::default()
         });
-        let mut metadata =
-            json!({"name": name, "namespace": self.namespace.name, "labels": labels});
-        if let Some(uid) = &self.uid {
-            metadata["ownerReferences"] =
-                json!([{"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": uid}]);
+        ObjectMeta {
+            name: Some(name.into()),
+            namespace: Some(self.namespace.name.clone()),
+            labels: Some(labels.map(|(key, value)| (key.into(), value.into())).into()),
+            owner_references: owner.map(|owner| vec![owner]),
+            ..Default::default()
         }
-        metadata
     }
 
     /// The Job and the Secret, for a dry run.
-    pub fn preview(&self, pod_spec: Value, order: &Order) -> Vec<Value> {
+    pub fn preview(&self, pod_spec: PodSpec, order: &Order) -> Vec<Value> {
         let mut secret = self.secret(order);
-        let parts = secret["stringData"].as_object_mut().into_iter().flat_map(|it| it.values_mut());
-        parts.for_each(|part| *part = json!("(the arguments, their files and the proxy)"));
-        [self.job(pod_spec)].into_iter().chain(order.is_private().then_some(secret)).collect()
+        for part in secret.string_data.iter_mut().flat_map(|parts| parts.values_mut()) {
+            *part = "(the arguments, their files and the proxy)".into();
+        }
+        let secret = order.is_private().then(|| json!(secret));
+        [json!(self.job(pod_spec))].into_iter().chain(secret).collect()
     }
 
     /// Creates the Job, and the Secret of a private order.
     pub async fn create(
         &mut self,
-        pod_spec: Value,
+        pod_spec: PodSpec,
         order: &Order,
         anchors: &Anchors,
     ) -> Result<(), operator::Error> {
@@ -115,36 +128,30 @@ impl Anchor {
         self.namespace.delete(Kind::JOB, &self.name).await?;
         // The garbage collector is quick, so the namespace is clean by the time the command ends.
         let selector = self.selector();
-        while self.namespace.pod_states(&selector).await.is_ok_and(|pods| !pods.is_empty()) {
+        while self.namespace.stages(&selector, "").await.is_ok_and(|pods| !pods.is_empty()) {
             sleep(POLL).await;
         }
         Ok(())
     }
 
     /// Policies judge a Job by its template, although this one is never used.
-    fn job(&self, pod_spec: Value) -> Value {
+    fn job(&self, pod_spec: PodSpec) -> Job {
         let metadata = self.metadata(&self.name);
-        let template = json!({
-            "metadata": {"labels": metadata["labels"]},
-            "spec": pod_spec,
-        });
-        json!({
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "metadata": metadata,
-            "spec": {
-                "parallelism": 0,
-                "completions": 1,
-                "activeDeadlineSeconds": LEASE.as_secs(),
-                "ttlSecondsAfterFinished": 0,
-                "template": template,
-            },
-        })
+        let labels = ObjectMeta { labels: metadata.labels.clone(), ..Default::default() };
+        let spec = JobSpec {
+            parallelism: Some(0),
+            completions: Some(1),
+            active_deadline_seconds: Some(LEASE.as_secs().cast_signed()),
+            ttl_seconds_after_finished: Some(0),
+            template: PodTemplateSpec { metadata: Some(labels), spec: Some(pod_spec) },
+            ..Default::default()
+        };
+        Job { metadata, spec: Some(spec), status: None }
     }
 
-    fn secret(&self, order: &Order) -> Value {
+    fn secret(&self, order: &Order) -> Secret {
         let metadata = self.metadata(&self.name);
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": order.parts()})
+        Secret { metadata, string_data: Some(order.parts()), ..Default::default() }
     }
 }
 
@@ -167,5 +174,6 @@ impl Anchors {
     }
 }
 
+const INSTANCE: &str = "app.kubernetes.io/instance";
 const LEASE: Duration = Duration::from_secs(20);
 const REMOVAL: Duration = Duration::from_secs(5);

@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::POLL;
+use super::container::POLL;
 use crate::cluster::operator::{self, Namespace};
 
 /// The command's end. It returns only if it cannot attach, and dropping it stops the container.

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, env, net::SocketAddr};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::EnvVar;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::container::{MISMATCH, variable};
+use super::order::{MISMATCH, variable};
 use crate::{
     discover::View,
     model::{DnsPods, NodeObject},
@@ -90,7 +91,7 @@ impl Briefing {
         serde_json::from_str(&env::var(VARIABLE).unwrap_or_default()).map_err(|_| MISMATCH)
     }
 
-    pub(super) fn variable(&self) -> Value {
+    pub(super) fn variable(&self) -> EnvVar {
         variable(VARIABLE, &json!(self).to_string())
     }
 

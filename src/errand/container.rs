@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EnvVar, SeccompProfile, SecurityContext,
+};
 use tokio::time::{Instant, timeout};
 
 use super::{Errand, Error};
@@ -12,26 +14,27 @@ use crate::{
 };
 
 /// It passes the `restricted` Pod Security level whatever its pod says.
-pub fn manifest(name: &str, image: &str, variables: Vec<Value>) -> Value {
-    json!({
-        "name": name,
-        "image": image,
-        "args": [SUBCOMMAND],
-        "env": variables,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "securityContext": {
-            "allowPrivilegeEscalation": false,
-            "capabilities": {"drop": ["ALL"]},
-            "readOnlyRootFilesystem": true,
-            "runAsNonRoot": true,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-    })
-}
-
-/// The kubelet would take `$(NAME)` in a value for a reference.
-pub fn variable(name: &str, value: &str) -> Value {
-    json!({"name": name, "value": value.replace('$', "$$")})
+pub fn manifest(name: &str, image: &str, variables: Vec<EnvVar>) -> Container {
+    let security = SecurityContext {
+        allow_privilege_escalation: Some(false),
+        capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+        read_only_root_filesystem: Some(true),
+        run_as_non_root: Some(true),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".into(),
+            localhost_profile: None,
+        }),
+        ..Default::default()
+    };
+    Container {
+        name: name.into(),
+        image: Some(image.into()),
+        args: Some(vec![SUBCOMMAND.into()]),
+        env: Some(variables),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        security_context: Some(security),
+        ..Default::default()
+    }
 }
 
 /// A container that ran `check` to a verdict.
@@ -137,11 +140,8 @@ fn ending(status: i32, message: String) -> Result<Ending, Miss> {
     }
 }
 
-pub const MISMATCH: &str = concat!(
-    "the image's nodeprobe does not understand this one's arguments. Pass --image with version ",
-    env!("CARGO_PKG_VERSION"),
-    ", as built from the same source"
-);
+/// The time between looks at a container.
+pub const POLL: Duration = Duration::from_millis(500);
 pub const SUBCOMMAND: &str = "remote-check";
 /// The kubelet tries a failed pull or start again after 10 to 15 seconds.
 const KUBELET_RETRIES: Duration = Duration::from_secs(30);

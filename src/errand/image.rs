@@ -21,7 +21,7 @@ pub async fn choose(
     }
     let sets = installed(cluster, namespace).await;
     let candidates = list(sets.iter().filter_map(|set| {
-        let image = set.template.agent_image().filter(|image| is_reference(image))?;
+        let image = set.image.as_ref().filter(|image| is_reference(image))?;
         Some(format!("{image} in the DaemonSet {}", set.name))
     }));
     let hint = match candidates.is_empty() {

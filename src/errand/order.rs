@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, env, error::Error, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource, SecretKeySelector};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::container::variable;
 use crate::{
     config::{Config, Flags, file, kept},
     discover::{Trusts, Variables},
@@ -51,7 +51,7 @@ impl Order {
 
     /// Reads the JSON. The files in it can be read from now on.
     pub fn unpack(text: &str) -> Result<Self, Box<dyn Error>> {
-        let order: Self = serde_json::from_str(text).map_err(|_| super::container::MISMATCH)?;
+        let order: Self = serde_json::from_str(text).map_err(|_| MISMATCH)?;
         for (path, content) in &order.files {
             kept::insert(Path::new(path), BASE64_STANDARD.decode(content)?);
         }
@@ -64,10 +64,13 @@ impl Order {
     }
 
     /// The container's variables. A private order's refer to the Secret of this name.
-    pub(super) fn variables(&self, secret: &str) -> Vec<Value> {
+    pub(super) fn variables(&self, secret: &str) -> Vec<EnvVar> {
         let refer = |(name, text): (String, String)| match self.is_private() {
             true => {
-                json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}})
+                let key =
+                    SecretKeySelector { name: secret.into(), key: name.clone(), optional: None };
+                let source = EnvVarSource { secret_key_ref: Some(key), ..Default::default() };
+                EnvVar { name, value: None, value_from: Some(source) }
             }
             false => variable(&name, &text),
         };
@@ -99,6 +102,11 @@ impl Order {
     }
 }
 
+/// A variable with exactly this value. The kubelet would take `$(NAME)` for a reference.
+pub fn variable(name: &str, value: &str) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value.replace('$', "$$")), value_from: None }
+}
+
 fn is_only_a_host(target: &str) -> bool {
     let rest = target.split_once("://").map_or(target, |(_, rest)| rest);
     !rest.trim_end_matches('/').contains(['/', '?', '#', '@'])
@@ -108,6 +116,11 @@ fn part_name(index: usize) -> String {
     format!("NODEPROBE_ORDER_{index}")
 }
 
+pub const MISMATCH: &str = concat!(
+    "the image's nodeprobe does not understand this one's arguments. Pass --image with version ",
+    env!("CARGO_PKG_VERSION"),
+    ", as built from the same source"
+);
 const PART_BYTES: usize = 120 * 1024;
 /// In Base64, this still fits the 1 MiB of a Secret.
 const MAX_FILE_BYTES: u64 = 640 * 1024;

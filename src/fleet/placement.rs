@@ -1,6 +1,8 @@
 //! Whether a node is meant to have an agent, by the rules that Kubernetes places pods with.
 
-use crate::cluster::operator::{Node, NodeSelectorTerm, PodSpec, Taint};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Taint};
+
+use crate::cluster::operator::{Node, PodSpec};
 
 /// Why no pod made from `template` is expected on `node`.
 pub fn exemption(template: &PodSpec, node: &Node) -> Option<String> {
@@ -12,7 +14,7 @@ pub fn exemption(template: &PodSpec, node: &Node) -> Option<String> {
     if let Some((key, value)) = unmet {
         return Some(format!("the agent's nodeSelector asks for `{key}={value}`"));
     }
-    let terms = template.affinity.terms();
+    let terms = &template.node_affinity;
     if !terms.is_empty() && !terms.iter().any(|term| matches(term, node)) {
         return Some("the agent's node affinity leaves it out".to_owned());
     }
@@ -43,17 +45,39 @@ pub fn is_leaving(node: &Node) -> bool {
 }
 
 fn matches(term: &NodeSelectorTerm, node: &Node) -> bool {
-    let NodeSelectorTerm { match_expressions: labels, match_fields: fields } = term;
+    let [labels, fields] = [&term.match_expressions, &term.match_fields]
+        .map(|rules| rules.as_deref().unwrap_or_default());
     !(labels.is_empty() && fields.is_empty())
-        && labels.iter().all(|wanted| wanted.is_met_by(node.object.labels.get(&wanted.key)))
-        && fields.iter().all(|wanted| wanted.is_met_by(Some(&node.object.name)))
+        && labels.iter().all(|rule| is_met(rule, node.object.labels.get(&rule.key)))
+        && fields.iter().all(|rule| is_met(rule, Some(&node.object.name)))
+}
+
+/// Whether a label with this value, or its absence, meets the rule.
+fn is_met(rule: &NodeSelectorRequirement, value: Option<&String>) -> bool {
+    let values = rule.values.as_deref().unwrap_or_default();
+    let listed = value.is_some_and(|value| values.contains(value));
+    let number = |text: Option<&String>| text?.parse::<i64>().ok();
+    let numbers = number(value).zip(number(values.first()));
+    match rule.operator.as_str() {
+        "In" => listed,
+        "NotIn" => !listed,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        "Gt" => numbers.is_some_and(|(value, bound)| value > bound),
+        "Lt" => numbers.is_some_and(|(value, bound)| value < bound),
+        // A rule that is not understood must not excuse a node.
+        _ => true,
+    }
 }
 
 fn repels(taint: &Taint, template: &PodSpec) -> bool {
-    let tolerated = template.tolerations.iter().any(|toleration| {
-        (toleration.effect.is_empty() || toleration.effect == taint.effect)
-            && (toleration.key.is_empty() || toleration.key == taint.key)
-            && (toleration.operator == "Exists" || toleration.value == taint.value)
+    let tolerated = template.tolerations.iter().any(|it| {
+        let [effect, key, operator, value, own_value] =
+            [&it.effect, &it.key, &it.operator, &it.value, &taint.value]
+                .map(|text| text.as_deref().unwrap_or_default());
+        (effect.is_empty() || effect == taint.effect)
+            && (key.is_empty() || key == taint.key)
+            && (operator == "Exists" || value == own_value)
     });
     // Kubernetes' own taints mark a node in trouble, not one that is set aside.
     let trouble = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"]
@@ -74,7 +98,8 @@ mod tests {
         node.object.labels = [("cores".into(), "8".into())].into();
         let taint = |key: &str, effect: &str| Taint {
             key: key.into(),
-            value: "yes".into(),
+            value: Some("yes".into()),
+            time_added: None,
             effect: effect.into(),
         };
         node.taints = vec![
@@ -82,7 +107,9 @@ mod tests {
             taint("costly", "PreferNoSchedule"),
             taint("node.kubernetes.io/not-ready", "NoSchedule"),
         ];
-        exemption(&serde_json::from_value(template).unwrap(), &node).is_some()
+        let template: k8s_openapi::api::core::v1::PodSpec =
+            serde_json::from_value(template).unwrap();
+        exemption(&template.into(), &node).is_some()
     }
 
     #[test]

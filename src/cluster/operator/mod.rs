@@ -23,11 +23,10 @@ use serde::de::DeserializeOwned;
 
 pub use error::Error;
 pub use fetch::Route;
-pub use objects::{AgentPod, DaemonSet, Node, NodeSelectorTerm, PodSpec, Requirement, Taint};
+pub use objects::{AgentPod, DaemonSet, Node, PodSpec};
 pub use retry::Backoff;
-pub use stage::{PodState, Stage};
+pub use stage::Stage;
 pub use verbs::{Kind, Namespace};
-pub use workload::{Container, Pod, Variable, Volume};
 
 use error::{refusal, root_cause};
 use objects::Page;

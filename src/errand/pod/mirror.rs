@@ -5,10 +5,15 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::core::v1::{
+        Container, EnvFromSource, EnvVar, EphemeralContainer, PodSpec, PodStatus, SecurityContext,
+        Volume, VolumeMount,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
 
 use crate::{
-    cluster::operator::{Container, Pod, Variable, Volume},
     discover::Variables,
     errand::{
         Error,
@@ -20,70 +25,77 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Mirror {
-    variables: Vec<Variable>,
-    env_from: Vec<Value>,
+    variables: Vec<EnvVar>,
+    env_from: Vec<EnvFromSource>,
     volumes: BTreeSet<String>,
-    user: u32,
-    group: Option<u32>,
+    user: i64,
+    group: Option<i64>,
     /// The container whose processes, and so whose image, can be seen.
     target: Option<String>,
 }
 
 impl Mirror {
-    pub fn of(pod: &Pod, container: Option<&str>) -> Result<(Self, Workload), Error> {
-        let (spec, container) = (&pod.spec, choose(pod, container)?);
-        let mut statuses =
-            pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
-        let status =
-            statuses.find(|status| status["name"] == container.name).unwrap_or(&Value::Null);
-        let seen = |id: &str| u32::try_from(status["user"]["linux"][id].as_u64()?).ok();
-        let [own, common] = [&container.security_context, &spec.security_context];
-        let user = own.run_as_user.or(common.run_as_user).or(seen("uid")).filter(|user| *user != 0);
-        // A container that keeps crashing would take its guest along, or keep it from starting.
+    pub fn of(spec: &PodSpec, status: &PodStatus, container: &Container) -> (Self, Workload) {
+        let statuses = [&status.container_statuses, &status.init_container_statuses];
+        let own_status =
+            statuses.into_iter().flatten().flatten().find(|it| it.name == container.name);
+        let seen = own_status.and_then(|status| status.user.as_ref()?.linux.as_ref());
+        let own = container.security_context.clone().unwrap_or_default();
+        let common = spec.security_context.clone().unwrap_or_default();
+        let user = own.run_as_user.or(common.run_as_user).or(seen.map(|user| user.uid));
+        let user = user.filter(|user| *user != 0);
+        // A restart of the container would kill an ephemeral one that shares its PID namespace.
         let shares_processes = user.is_some()
-            && status["ready"] == true
-            && !(spec.host_pid || spec.share_process_namespace);
+            && own_status.is_some_and(|status| status.ready)
+            && ![spec.host_pid, spec.share_process_namespace].contains(&Some(true));
 
-        let variables = wanted(&container.env);
-        let volumes = volumes(pod, container, &variables);
-        let mounts = container.volume_mounts.iter().map(|mount| {
-            let is_copied = volumes.contains(&mount.name) && mount.sub_path_expr.is_empty();
-            let copy = format!("{}/{}", place_of(&mount.name), mount.sub_path);
+        let mut variables = wanted(container.env.as_deref().unwrap_or_default());
+        let mut env_from = container.env_from.clone().unwrap_or_default();
+        let volumes = volumes(spec, container, &variables);
+        let mounts = container.volume_mounts.iter().flatten().map(|mount| {
+            let is_copied = volumes.contains(&mount.name) && mount.sub_path_expr.is_none();
+            let sub_path = mount.sub_path.as_deref().unwrap_or_default();
+            let copy = format!("{}/{sub_path}", place_of(&mount.name));
             (mount.mount_path.clone(), is_copied.then(|| copy.trim_end_matches('/').to_owned()))
         });
-        let origin_of = |variable: &Variable| {
+        let origin_of = |variable: &EnvVar| {
+            let source = variable.value_from.clone().unwrap_or_default();
+            let secret = source.secret_key_ref.map(|it| it.name);
+            let origin = origin(secret, source.config_map_key_ref.map(|it| it.name));
             let own = || format!("the `env` of container `{}`", container.name);
-            (
-                variable.name.clone(),
-                variable.value_from.as_ref().and_then(origin).unwrap_or_else(own),
-            )
+            (variable.name.clone(), origin.unwrap_or_else(own))
         };
+        let other_origins = env_from.iter().cloned().filter_map(|source| {
+            origin(source.secret_ref.map(|it| it.name), source.config_map_ref.map(|it| it.name))
+        });
+        let dns = spec.dns_config.clone().unwrap_or_default();
+        let aliases = spec.host_aliases.iter().flatten().filter_map(|it| it.hostnames.clone());
         let workload = Workload {
             container: container.name.clone(),
-            containers: spec.containers.len()
-                + spec.init_containers.len()
-                + spec.ephemeral_containers.len(),
-            host_network: spec.host_network,
-            dns_policy: spec.dns_policy.clone(),
-            nameservers: spec.dns_config.nameservers.clone(),
-            searches: spec.dns_config.searches.clone(),
-            aliases: spec.host_aliases.iter().flat_map(|alias| alias.hostnames.clone()).collect(),
+            containers: all_containers(spec).count()
+                + spec.ephemeral_containers.iter().flatten().count(),
+            host_network: spec.host_network.unwrap_or_default(),
+            dns_policy: spec.dns_policy.clone().unwrap_or_default(),
+            nameservers: dns.nameservers.unwrap_or_default(),
+            searches: dns.searches.unwrap_or_default(),
+            aliases: aliases.flatten().collect(),
             origins: variables.iter().map(origin_of).collect(),
-            other_origins: container.env_from.iter().filter_map(origin).collect(),
+            other_origins: other_origins.collect(),
             mounts: mounts.collect(),
             shares_processes,
-            started: pod.status.start_time,
+            started: status.start_time.as_ref().map(|time| time.0),
             ..Workload::default()
         };
+        make_optional(&mut variables, &mut env_from);
         let mirror = Self {
             variables,
-            env_from: container.env_from.clone(),
+            env_from,
             volumes,
             user: user.unwrap_or(IMAGE_USER),
-            group: own.run_as_group.or(common.run_as_group).or(seen("gid")),
+            group: own.run_as_group.or(common.run_as_group).or(seen.map(|user| user.gid)),
             target: shares_processes.then(|| container.name.clone()),
         };
-        Ok((mirror, workload))
+        (mirror, workload)
     }
 
     pub fn without_values(&self) -> Self {
@@ -93,32 +105,43 @@ impl Mirror {
         copy
     }
 
-    pub fn apply(&self, mut manifest: Value) -> Value {
-        if let Some(variables) = manifest["env"].as_array_mut() {
-            variables.extend(self.variables.iter().map(|variable| {
-                json!(Variable {
-                    value_from: variable.value_from.as_ref().map(optional),
-                    ..variable.clone()
-                })
-            }));
+    /// Makes an ephemeral container of `base`, with the workload's variables, volumes and user.
+    pub fn apply(&self, base: Container) -> EphemeralContainer {
+        let mounts = self.volumes.iter().map(|name| VolumeMount {
+            name: name.clone(),
+            mount_path: place_of(name),
+            read_only: Some(true),
+            ..Default::default()
+        });
+        EphemeralContainer {
+            name: base.name,
+            image: base.image,
+            args: base.args,
+            termination_message_policy: base.termination_message_policy,
+            env: Some([base.env.unwrap_or_default(), self.variables.clone()].concat()),
+            env_from: Some(self.env_from.clone()),
+            volume_mounts: Some(mounts.collect()),
+            target_container_name: self.target.clone(),
+            security_context: Some(SecurityContext {
+                run_as_user: Some(self.user),
+                run_as_group: self.group,
+                ..base.security_context.unwrap_or_default()
+            }),
+            ..Default::default()
         }
-        let mount =
-            |name: &String| json!({"name": name, "mountPath": place_of(name), "readOnly": true});
-        manifest["volumeMounts"] = self.volumes.iter().map(mount).collect();
-        manifest["envFrom"] = self.env_from.iter().map(optional).collect();
-        manifest["targetContainerName"] = json!(self.target);
-        manifest["securityContext"]["runAsUser"] = json!(self.user);
-        manifest["securityContext"]["runAsGroup"] = json!(self.group);
-        manifest
     }
 }
 
-/// By default kubectl's choice, unless that is a mesh's proxy.
-fn choose<'a>(pod: &'a Pod, name: Option<&str>) -> Result<&'a Container, Error> {
-    let all = || pod.spec.containers.iter().chain(&pod.spec.init_containers);
+/// The container of this name. By default kubectl's choice, unless that is a mesh's proxy.
+pub fn choose<'a>(
+    metadata: &ObjectMeta,
+    spec: &'a PodSpec,
+    name: Option<&str>,
+) -> Result<&'a Container, Error> {
+    let all = || all_containers(spec);
     let named = |name: &str| all().find(|container| container.name == name);
     let by_default = || {
-        let marked = pod.metadata.annotations.get("kubectl.kubernetes.io/default-container");
+        let marked = metadata.annotations.as_ref().and_then(|all| all.get(DEFAULT_CONTAINER));
         let is_own = |it: &&Container| !matches!(it.name.as_str(), "istio-proxy" | "linkerd-proxy");
         marked.and_then(|name| named(name)).or_else(|| all().find(is_own)).or_else(|| all().next())
     };
@@ -130,9 +153,13 @@ fn choose<'a>(pod: &'a Pod, name: Option<&str>) -> Result<&'a Container, Error> 
     })
 }
 
+fn all_containers(spec: &PodSpec) -> impl Iterator<Item = &Container> {
+    spec.containers.iter().chain(spec.init_containers.iter().flatten())
+}
+
 /// The variables that `check` reads, and the earlier ones that those refer to.
-fn wanted(variables: &[Variable]) -> Vec<Variable> {
-    let mut wanted: Vec<Variable> = Vec::new();
+fn wanted(variables: &[EnvVar]) -> Vec<EnvVar> {
+    let mut wanted: Vec<EnvVar> = Vec::new();
     for variable in variables.iter().rev() {
         let name = variable.name.as_str();
         let reference = format!("$({name})");
@@ -146,50 +173,47 @@ fn wanted(variables: &[Variable]) -> Vec<Variable> {
 }
 
 /// The volumes that may hold a CA file or a resolver's setting. None with a token is among them.
-fn volumes(pod: &Pod, container: &Container, variables: &[Variable]) -> BTreeSet<String> {
+fn volumes(spec: &PodSpec, container: &Container, variables: &[EnvVar]) -> BTreeSet<String> {
     let of_files = || variables.iter().filter(|it| CA_VARIABLES.contains(&it.name.as_str()));
     let values = || of_files().map(|it| it.value.as_deref().filter(|it| !it.contains("$(")));
     let paths = values().flatten().flat_map(|value| value.split(':')).chain(SYSTEM_PATHS);
     let paths: Vec<_> = paths.map(Path::new).filter(|path| path.is_absolute()).collect();
     // Only the kubelet knows a path that comes from a ConfigMap or a Secret.
     let has_unknown_path = values().any(|value| value.is_none());
-    let may_have_unknown_path = has_unknown_path || !container.env_from.is_empty();
+    let may_have_unknown_path = has_unknown_path || container.env_from.is_some();
 
     let is_wanted = |volume: &&Volume| {
-        let projects = |kind| {
-            let sources = volume.projected.iter().filter_map(|it| it["sources"].as_array());
-            sources.flatten().any(|source| source.get(kind).is_some())
-        };
-        let holds_secret = volume.secret.is_some() || projects("secret");
+        let sources = || volume.projected.iter().flat_map(|it| &it.sources).flatten();
+        let holds_secret = volume.secret.is_some() || sources().any(|it| it.secret.is_some());
         let holds_config = volume.config_map.is_some() || volume.projected.is_some();
         let is_suspect =
             if holds_secret { has_unknown_path } else { holds_config && may_have_unknown_path };
-        let mut mounts = container.volume_mounts.iter().filter(|mount| mount.name == volume.name);
-        !projects("serviceAccountToken")
+        let mut mounts =
+            container.volume_mounts.iter().flatten().filter(|it| it.name == volume.name);
+        sources().all(|source| source.service_account_token.is_none())
             && mounts.any(|mount| {
                 let place = Path::new(&mount.mount_path);
                 is_suspect || paths.iter().any(|it| it.starts_with(place) || place.starts_with(it))
             })
     };
-    pod.spec.volumes.iter().filter(is_wanted).map(|volume| volume.name.clone()).collect()
+    spec.volumes.iter().flatten().filter(is_wanted).map(|volume| volume.name.clone()).collect()
 }
 
 /// A container whose Secret or ConfigMap has been deleted would otherwise wait for it for ever.
-fn optional(source: &Value) -> Value {
-    let mut source = source.clone();
-    for key in ["secretRef", "secretKeyRef", "configMapRef", "configMapKeyRef"] {
-        if let Some(reference) = source.get_mut(key).and_then(Value::as_object_mut) {
-            reference.insert("optional".to_owned(), json!(true));
-        }
+fn make_optional(variables: &mut [EnvVar], env_from: &mut [EnvFromSource]) {
+    for source in variables.iter_mut().flat_map(|variable| &mut variable.value_from) {
+        source.secret_key_ref.iter_mut().for_each(|it| it.optional = Some(true));
+        source.config_map_key_ref.iter_mut().for_each(|it| it.optional = Some(true));
     }
-    source
+    for source in env_from {
+        source.secret_ref.iter_mut().for_each(|it| it.optional = Some(true));
+        source.config_map_ref.iter_mut().for_each(|it| it.optional = Some(true));
+    }
 }
 
-/// Of a `valueFrom`, or an item of `envFrom`.
-fn origin(source: &Value) -> Option<String> {
-    let (key, reference) = source.as_object()?.iter().find(|(key, _)| key.ends_with("Ref"))?;
-    let kind = if key.starts_with("secret") { "Secret" } else { "ConfigMap" };
-    Some(format!("the {kind} `{}`", reference["name"].as_str()?))
+fn origin(secret: Option<String>, config_map: Option<String>) -> Option<String> {
+    let secret = secret.map(|name| format!("the Secret `{name}`"));
+    secret.or(config_map.map(|name| format!("the ConfigMap `{name}`")))
 }
 
 /// An ephemeral container may use no `subPath`, and no volume may cover its program.
@@ -198,10 +222,13 @@ fn place_of(volume: &str) -> String {
 }
 
 /// Stands in for root, and for a user that only the workload's image knows.
-const IMAGE_USER: u32 = 65532;
+const IMAGE_USER: i64 = 65532;
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
     fn mirror(env: Value) -> (Value, Workload) {
@@ -214,8 +241,10 @@ mod tests {
                 {"name": "ca", "configMap": {}}, {"name": "keys", "secret": {}}, {"name": "data"},
                 {"name": "token", "projected": {"sources": [{"serviceAccountToken": {}}]}}],
         }});
-        let (mirror, workload) = Mirror::of(&serde_json::from_value(pod).unwrap(), None).unwrap();
-        (mirror.apply(json!({"env": []})), workload)
+        let spec: PodSpec = serde_json::from_value(pod["spec"].clone()).unwrap();
+        let container = choose(&ObjectMeta::default(), &spec, None).unwrap();
+        let (mirror, workload) = Mirror::of(&spec, &PodStatus::default(), container);
+        (json!(mirror.apply(Container::default())), workload)
     }
 
     fn names(items: &Value) -> Vec<&str> {

@@ -4,21 +4,25 @@ mod mirror;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::core::v1::{EphemeralContainer, Pod, PodSpec},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use serde_json::json;
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
 
 use super::{
-    Briefing, Errand, Error, POLL, attach,
+    Briefing, Errand, Error, attach,
     briefing::Agent,
-    container::{self, Ending, SUBCOMMAND},
+    container::{self, Ending, POLL},
     image,
 };
 use crate::{
     cluster::{
-        operator::{self, Cluster, Filter, Kind, Namespace, Node, Pod, PodState, Stage},
+        operator::{self, Cluster, Filter, Kind, Namespace, Node, Stage},
         watch::DnsSnapshot,
     },
     fleet::{self, read_report},
@@ -68,7 +72,7 @@ impl<'a> Visit<'a> {
         subject: &Subject<'a>,
     ) -> Result<Self, Error> {
         let namespace = cluster.namespace(subject.namespace);
-        let pod: Pod =
+        let Pod { metadata, spec, status } =
             namespace.get(Kind::POD, subject.pod).await.map_err(|error| match error {
                 operator::Error::NotFound(_) => Error::Failed(printable(&format!(
                     "namespace `{}` has no pod `{}`. Check both names with `kubectl get pods -A`",
@@ -76,24 +80,25 @@ impl<'a> Visit<'a> {
                 ))),
                 other => Error::advising(ON_REFUSAL)(other),
             })?;
-        if pod.status.pod_ip.is_none()
-            || !matches!(pod.status.phase.as_str(), "Running" | "Pending")
-        {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let phase = status.phase.as_deref().unwrap_or("Unknown");
+        if status.pod_ip.is_none() || !matches!(phase, "Running" | "Pending") {
             return Err(Error::Failed(printable(&format!(
-                "the pod is {} and has no network to check from. Choose one that runs, or try `sweep`",
-                pod.status.phase
+                "the pod is {phase} and has no network to check from. Choose one that runs, or try `sweep`"
             ))));
         }
-        let (mirror, mut workload) = Mirror::of(&pod, subject.container)?;
+        let container = mirror::choose(&metadata, &spec, subject.container)?;
+        let (mirror, mut workload) = Mirror::of(&spec, &status, container);
 
-        let node_name = &pod.spec.node_name;
+        let labels = metadata.labels.clone().unwrap_or_default();
+        let node_name = spec.node_name.as_deref().unwrap_or_default();
         let by_name = format!("metadata.name={node_name}");
-        let network = if pod.spec.host_network { Network::Host } else { Network::Pod };
+        let network = if workload.host_network { Network::Host } else { Network::Pod };
         let (image, nodes, dns, policies, agent) = tokio::join!(
             image::choose(cluster, errand.image.as_deref(), &namespace.name),
             cluster.nodes(Filter { fields: Some(&by_name), ..Filter::default() }),
             DnsSnapshot::take(cluster, &errand.config.dns),
-            namespace.egress_policies(),
+            namespace.egress_policies(&labels),
             timeout(AGENT_TIMEOUT, fleet::report_on(cluster, node_name, network)),
         );
         let mut notes = Vec::new();
@@ -101,15 +106,11 @@ impl<'a> Visit<'a> {
         notes.extend(
             dns.problem.iter().map(|it| format!("the DNS Service is not fully known: {it}")),
         );
-        let labels = &pod.metadata.labels;
-        workload.policies = (policies.into_iter().flatten())
-            .filter(|it| it.selector.iter().all(|rule| rule.is_met_by(labels.get(&rule.key))))
-            .map(|policy| policy.name)
-            .collect();
+        workload.policies = policies.unwrap_or_default();
         workload.agent = agent.ok().flatten().and_then(word_of);
 
         let node = nodes.ok().and_then(|mut nodes| nodes.items.pop());
-        if let Some(reason) = obstacle(&pod, node.as_ref()) {
+        if let Some(reason) = obstacle(&metadata, &spec, node.as_ref()) {
             return Err(Error::Failed(format!(
                 "{reason}, so a container that is added now would not start, and could not be \
                  removed. Choose another pod"
@@ -129,13 +130,15 @@ impl<'a> Visit<'a> {
     }
 
     /// What [`Self::run`] would change, without the values of the workload's variables.
-    pub fn preview(&self) -> Value {
-        json!({
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": self.pod, "namespace": self.namespace.name},
-            "spec": {"ephemeralContainers": [self.manifest(&self.mirror.without_values())]},
-        })
+    pub fn preview(&self) -> Pod {
+        let metadata = ObjectMeta {
+            name: Some(self.pod.into()),
+            namespace: Some(self.namespace.name.clone()),
+            ..Default::default()
+        };
+        let added = vec![self.manifest(&self.mirror.without_values())];
+        let spec = PodSpec { ephemeral_containers: Some(added), ..Default::default() };
+        Pod { metadata, spec: Some(spec), status: None }
     }
 
     /// `on_added` is called once the pod has the container, which can never be taken off again.
@@ -150,7 +153,7 @@ impl<'a> Visit<'a> {
             return Err(advise(error));
         }
         let manifest = self.manifest(&self.mirror);
-        namespace.add_ephemeral_container(self.pod, &manifest).await.map_err(&advise)?;
+        namespace.add_ephemeral_container(self.pod, &json!(manifest)).await.map_err(&advise)?;
         on_added();
 
         let running = Notify::new();
@@ -185,8 +188,8 @@ impl<'a> Visit<'a> {
         let mut outage = None;
         let next = async || -> Option<Stage> {
             sleep(POLL).await;
-            let stage = match namespace.get::<PodState>(Kind::POD, self.pod).await {
-                Ok(pod) => pod.stage(&self.container),
+            let stage = match namespace.get(Kind::POD, self.pod).await {
+                Ok(pod) => Stage::of(&pod, &self.container),
                 Err(operator::Error::NotFound(_)) => return None,
                 Err(error) => {
                     outage = Some(error);
@@ -205,27 +208,28 @@ impl<'a> Visit<'a> {
         })
     }
 
-    fn manifest(&self, mirror: &Mirror) -> Value {
+    fn manifest(&self, mirror: &Mirror) -> EphemeralContainer {
         let mut variables = vec![self.briefing.variable()];
         if !self.attaches() {
             variables.extend(self.errand.order.variables(&self.container));
         }
-        let mut manifest = container::manifest(&self.container, &self.image, variables);
+        let mut manifest =
+            mirror.apply(container::manifest(&self.container, &self.image, variables));
         if self.attaches() {
-            manifest["args"] = json!([SUBCOMMAND, "--stdin"]);
-            (manifest["stdin"], manifest["stdinOnce"]) = (json!(true), json!(true));
+            manifest.args.get_or_insert_default().push("--stdin".into());
+            (manifest.stdin, manifest.stdin_once) = (Some(true), Some(true));
         }
-        mirror.apply(manifest)
+        manifest
     }
 }
 
 /// Why an ephemeral container would stay waiting in this pod.
-fn obstacle(pod: &Pod, node: Option<&Node>) -> Option<&'static str> {
-    let labels = [Some(&pod.spec.node_selector), node.map(|node| &node.object.labels)];
+fn obstacle(metadata: &ObjectMeta, spec: &PodSpec, node: Option<&Node>) -> Option<&'static str> {
+    let labels = [spec.node_selector.as_ref(), node.map(|node| &node.object.labels)];
     let systems = labels.into_iter().filter_map(|labels| labels?.get("kubernetes.io/os"));
-    if systems.chain([&pod.spec.os.name]).any(|system| system == "windows") {
+    if systems.chain(spec.os.iter().map(|os| &os.name)).any(|system| system == "windows") {
         Some("the pod runs on Windows, and nodeprobe's image is for Linux")
-    } else if pod.metadata.deletion_timestamp.is_some() {
+    } else if metadata.deletion_timestamp.is_some() {
         Some("the pod is being deleted")
     } else {
         node.is_some_and(|node| !node.ready).then_some("the pod's node is not Ready")

@@ -8,7 +8,9 @@ use std::{cell::RefCell, future::ready, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::api::core::v1::{
+    EnvVar, LocalObjectReference, Pod, PodSpec, ResourceRequirements, Toleration,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -25,7 +27,7 @@ use crate::{
     fleet::{Member, Roll, State, placement},
     model::{Network, count, printable},
 };
-use visit::Visitor;
+use visit::{CONTAINER, Visitor};
 
 /// Where to run the pods, and how many.
 pub struct Scope<'a> {
@@ -119,7 +121,7 @@ impl<'a> Sweep<'a> {
         };
         if !sweep.nodes.is_empty() {
             let admit = async |resources: &ResourceRequirements| {
-                sweep.anchor.namespace.rehearse(Kind::POD, &sweep.pod(0, resources).1).await
+                sweep.anchor.namespace.rehearse(Kind::POD, &sweep.pod(0, resources)).await
             };
             match resources::negotiate(&ranges, admit).await {
                 Ok(resources) => sweep.resources = resources,
@@ -136,7 +138,7 @@ impl<'a> Sweep<'a> {
     /// All that [`Self::run`] would create.
     pub fn preview(&self) -> Vec<Value> {
         let mut objects = self.anchor.preview(self.template(), &self.errand.order);
-        objects.extend((0..self.nodes.len()).map(|index| self.pod(index, &self.resources).1));
+        objects.extend((0..self.nodes.len()).map(|index| json!(self.pod(index, &self.resources))));
         objects
     }
 
@@ -247,49 +249,56 @@ impl<'a> Sweep<'a> {
     }
 
     /// The owner Job's pod template.
-    fn template(&self) -> Value {
+    fn template(&self) -> PodSpec {
         self.pod_spec(Vec::new(), &self.resources)
     }
 
     /// What all pods share. They have no priority to evict with.
-    fn pod_spec(&self, variables: Vec<Value>, resources: &ResourceRequirements) -> Value {
+    fn pod_spec(&self, variables: Vec<EnvVar>, resources: &ResourceRequirements) -> PodSpec {
         let mut container = container::manifest(CONTAINER, &self.image, variables);
-        container["resources"] = json!(resources);
-        let pull_secrets = self.pull_secrets.iter().map(|name| json!({"name": name}));
-        json!({
-            "containers": [container],
-            "imagePullSecrets": Value::from_iter(pull_secrets),
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
+        container.resources = Some(resources.clone());
+        let pull_secrets = self.pull_secrets.iter().cloned();
+        PodSpec {
+            containers: vec![container],
+            image_pull_secrets: Some(
+                pull_secrets.map(|name| LocalObjectReference { name }).collect(),
+            ),
+            restart_policy: Some("Never".into()),
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
             // The pod can then be deleted even if its kubelet never answers.
-            "terminationGracePeriodSeconds": 0,
-        })
+            termination_grace_period_seconds: Some(0),
+            ..Default::default()
+        }
     }
 
-    /// Its name and its manifest. With `nodeName` set, no scheduler refuses it or preempts for it.
-    fn pod(&self, index: usize, resources: &ResourceRequirements) -> (String, Value) {
-        let node = &self.nodes[index].object;
+    /// With `nodeName` set, no scheduler refuses the pod or preempts for it.
+    fn pod(&self, index: usize, resources: &ResourceRequirements) -> Pod {
+        let Node { object: node, taints, .. } = &self.nodes[index];
         let briefing = Briefing::new(&node.name, self.dns.view_from(Some(node.clone())), None);
         let mut variables = self.errand.order.variables(&self.anchor.name);
         variables.push(briefing.variable());
         let mut spec = self.pod_spec(variables, resources);
-        spec["nodeName"] = json!(node.name);
+        spec.node_name = Some(node.name.clone());
         // Only these taints bear on such a pod, and some clusters refuse a toleration of all.
-        let evicting = self.nodes[index].taints.iter().filter(|taint| taint.effect == "NoExecute");
-        spec["tolerations"] = evicting
-            .map(|taint| json!({"key": taint.key, "operator": "Exists", "effect": taint.effect}))
-            .collect();
+        let evicting = taints.iter().filter(|taint| taint.effect == "NoExecute");
+        let tolerations = evicting.map(|taint| Toleration {
+            key: Some(taint.key.clone()),
+            operator: Some("Exists".into()),
+            effect: Some(taint.effect.clone()),
+            ..Default::default()
+        });
+        spec.tolerations = Some(tolerations.collect());
         if self.errand.config.node.host_network {
-            (spec["hostNetwork"], spec["dnsPolicy"]) = (json!(true), json!("Default"));
+            (spec.host_network, spec.dns_policy) = (Some(true), Some("Default".into()));
         }
-        let name = format!("{}-{index}", self.anchor.name);
-        let mut metadata = self.anchor.metadata(&name);
+        let mut metadata = self.anchor.metadata(&format!("{}-{index}", self.anchor.name));
         // As with the agents, the node's path is wanted, not a mesh's.
-        metadata["labels"]["sidecar.istio.io/inject"] = json!("false");
-        metadata["labels"]["istio.io/dataplane-mode"] = json!("none");
-        metadata["annotations"] = json!({"linkerd.io/inject": "disabled"});
-        (name, json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+        let labels = metadata.labels.get_or_insert_default();
+        labels.insert("sidecar.istio.io/inject".into(), "false".into());
+        labels.insert("istio.io/dataplane-mode".into(), "none".into());
+        metadata.annotations = Some([("linkerd.io/inject".into(), "disabled".into())].into());
+        Pod { metadata, spec: Some(spec), status: None }
     }
 }
 
@@ -321,7 +330,6 @@ fn placed(mut member: Member, errand: &Errand, node: &Node, now: Timestamp) -> M
     member.on(node, now)
 }
 
-const CONTAINER: &str = "nodeprobe";
 const AKS_SYSTEM_TAINT: &str = "kubernetes.azure.com/hostedvm";
 const CUT_OFF: &str = "the sweep was cut short before this node's result came in";
 /// More nodes than this are swept only on request.

@@ -6,19 +6,18 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::Pod;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
 
-use super::CONTAINER;
 use crate::{
     cluster::operator::{self, Kind, Stage},
     errand::{
-        Errand, POLL,
+        Errand,
         anchor::Anchor,
-        container::{self, Miss},
+        container::{self, Miss, POLL},
     },
     fleet::read_report,
     model::Report,
@@ -52,16 +51,15 @@ impl<'a> Visitor<'a> {
         loop {
             sleep(POLL).await;
             let asked = Instant::now();
-            let pods = match self.anchor.namespace.pod_states(&self.anchor.selector()).await {
-                Ok(pods) => pods,
+            match self.anchor.namespace.stages(&self.anchor.selector(), CONTAINER).await {
+                Ok(stages) => self.stages.send_replace((asked, stages)),
                 Err(error) => return error,
             };
-            let stages = pods.iter().map(|pod| (pod.name().into(), pod.stage(CONTAINER))).collect();
-            self.stages.send_replace((asked, stages));
         }
     }
 
-    pub async fn visit(&self, (name, manifest): (String, Value)) -> Result<Report, Miss> {
+    pub async fn visit(&self, manifest: Pod) -> Result<Report, Miss> {
+        let name = manifest.metadata.name.clone().unwrap_or_default();
         self.create(&manifest).await.map_err(|error| match error {
             operator::Error::Refused(_) => Miss::NotRun(format!("it got no pod: {error}")),
             _ => Miss::Api(error),
@@ -81,7 +79,7 @@ impl<'a> Visitor<'a> {
     }
 
     /// Under a quota, pods wait their turn. Its count lags behind a deletion, hence the patience.
-    async fn create(&self, manifest: &Value) -> Result<(), operator::Error> {
+    async fn create(&self, manifest: &Pod) -> Result<(), operator::Error> {
         let mut last_hope = Instant::now();
         loop {
             let Err(error) = self.anchor.namespace.ensure(Kind::POD, manifest).await else {
@@ -123,5 +121,7 @@ impl<'a> Visitor<'a> {
     }
 }
 
+/// The name of each pod's one container.
+pub const CONTAINER: &str = "nodeprobe";
 /// A broken API must not hold back a result that is already in.
 const DELETE_TIMEOUT: Duration = Duration::from_secs(5);
