@@ -8,6 +8,7 @@ mod errand;
 mod explain;
 mod fleet;
 mod options;
+mod output;
 mod pod;
 mod progress;
 mod remote;
@@ -19,11 +20,11 @@ mod validate;
 
 use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 
-use crate::{
-    model::{Code, Plan, redact},
-    report,
+use crate::model::redact;
+use output::{
+    COULD_NOT_RUN, Exit, FOUND_A_FAILURE, Format, block_on, nothing_to_check, print, print_plan,
 };
 
 /// Runs `nodeprobe` with the arguments of this process, and returns its exit status.
@@ -76,18 +77,6 @@ enum Command {
     Demo(demo::Arguments),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    /// A ticket for another team
-    Markdown,
-}
-
-/// How a command ends. An error means that it could not run as asked.
-type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
-
 /// The process's arguments. As a kubectl plugin, the command is `fleet` unless another is named.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -100,42 +89,3 @@ fn arguments() -> Vec<OsString> {
     }
     arguments
 }
-
-fn nothing_to_check(plan: &Plan) -> Box<dyn std::error::Error> {
-    let why = match &plan.node.cloud_unknown {
-        _ if !plan.targets.is_empty() => Code::ProxyUnsupported.entry().meaning,
-        Some(why) => why,
-        None => "No target was given, and resolv.conf is not a cluster's.",
-    };
-    let next = "Name a target, as in `nodeprobe check HOST`, or a cloud, as in `--cloud aws --region eu-west-1`.";
-    let next = if plan.targets.is_empty() { next } else { Code::ProxyUnsupported.entry().fix };
-    format!("there is nothing to check. {}. {next}", why.trim_end_matches('.')).into()
-}
-
-fn print_plan(plan: &Plan, format: Format) -> Exit {
-    print(&match format {
-        Format::Text | Format::Markdown => report::plan::text(plan),
-        Format::Json => format!("{:#}\n", report::plan::json(plan)),
-    })?;
-    Ok(ExitCode::SUCCESS)
-}
-
-/// Writes to stdout, with colour only on a terminal. A reader that has left is no error.
-fn print(text: &str) -> std::io::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
-}
-
-/// Runs a command's work on this one thread.
-fn block_on(work: impl Future<Output = Exit>) -> Exit {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    // A system lookup in a blocking thread must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
-}
-
-const FOUND_A_FAILURE: u8 = 1;
-const COULD_NOT_RUN: u8 = 2;
