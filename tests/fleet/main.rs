@@ -4,6 +4,7 @@
 mod api;
 mod baseline;
 mod clusters;
+mod container;
 mod credentials;
 mod kubelets;
 mod live;

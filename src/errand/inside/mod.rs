@@ -4,7 +4,7 @@ mod blame;
 mod files;
 mod settle;
 
-use std::{collections::BTreeMap, fs, time::Duration};
+use std::{collections::BTreeMap, fs::File, io::Write, time::Duration};
 
 use jiff::Timestamp;
 
@@ -118,7 +118,9 @@ impl Site {
             }
         }
         // The log has it all, and is usually read.
-        let _ = fs::write("/dev/termination-log", digest(report, room));
+        if let Ok(mut file) = File::options().write(true).open("/dev/termination-log") {
+            let _ = file.write_all(digest(report, room).as_bytes());
+        }
     }
 }
 

@@ -65,6 +65,10 @@ fn is_right_on_six_broken_pods_and_on_healthy_ones() {
     let (own_server, short_name) = (pod("own-server"), pod("no-search kubernetes.default"));
     blames(own_server, "dns_wrong_nameserver", FINE, "`dnsConfig.nameservers: [198.19.0.53]`");
     blames(short_name, "dns_", "", "this pod has `dnsConfig.searches: []`");
+    pod("bad-search --dns-name sts.example.com").says(
+        1,
+        &["dns_search_suffix_failing", "this pod has `dnsConfig.searches: [broken.test]`"],
+    );
     pod("proxy").says(0, &["none was checked"]);
     // It waits for the kubelet's retries, so it runs beside what follows.
     let unpullable =
@@ -179,6 +183,7 @@ fn create_pods(lab: &Lab) -> Undo<'_> {
         pod("dns-config", json!({"dnsPolicy": "None", "dnsConfig": own_dns}), trusting.clone()),
         pod("own-server", only_server("198.19.0.53"), json!({})),
         pod("no-search", only_server("198.19.0.10"), json!({})),
+        pod("bad-search", json!({"dnsConfig": {"searches": ["broken.test"]}}), json!({})),
         pod("host-aliases", json!({"hostAliases": alias("198.19.0.77")}), trusting.clone()),
         pod("proxy", json!({}), proxied),
         pod("bad-bundle", json!({}), with_bundle("other")),
