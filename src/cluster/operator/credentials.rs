@@ -42,7 +42,7 @@ pub async fn obtain(user: &AuthInfo, plugin_timeout: Duration) -> Result<Credent
         match file::read_text(Path::new(path), MAX_BYTES) {
             Ok(token) => {
                 let expires = Some(Timestamp::now() + TOKEN_FILE_LIFE);
-                return Ok(Credential { expires, ..header("Bearer", &token)? });
+                return Ok(Credential { expires, ..header("Bearer", token.trim())? });
             }
             Err(error) if token.is_none() => return Err(failure(error)),
             Err(_) => {}
@@ -164,7 +164,7 @@ impl Drop for Process {
 }
 
 fn header(scheme: &str, secret: &str) -> Result<Credential, Error> {
-    let mut value = HeaderValue::try_from(format!("{scheme} {}", secret.trim()))
+    let mut value = HeaderValue::try_from(format!("{scheme} {secret}"))
         .map_err(|_| failure("the token has a line break or a control character in it"))?;
     value.set_sensitive(true);
     Ok(Credential { authorization: Some(value), ..Credential::default() })
