@@ -9,27 +9,21 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    FleetReport, cause,
-    member::{Member, Scope, State},
-    spans_clusters,
-    table::UNNAMED,
-    text::few,
+    cause,
+    member::{Member, Scope, State, spans_clusters},
 };
-use crate::{
-    model::{Finding, Level, Network, count},
-    report::style::{self, BOLD, DIM, GOOD},
-};
+use crate::model::{Finding, Level, Network};
 
 /// A report's faults, set against those of an earlier one.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Baseline {
     /// Of the earlier report.
-    time: Timestamp,
-    changes: Vec<Change>,
+    pub time: Timestamp,
+    pub changes: Vec<Change>,
     /// The earlier report's targets that no node checks now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    left_out: Vec<String>,
+    pub left_out: Vec<String>,
     /// None of them is left, so there is nothing to compare.
     #[serde(skip)]
     pub is_unrelated: bool,
@@ -40,19 +34,19 @@ pub struct Baseline {
 
 /// What became of one fault in one pool.
 #[derive(Debug, Serialize)]
-struct Change {
-    change: Kind,
+pub struct Change {
+    pub change: Kind,
     #[serde(flatten)]
-    fault: Fault,
-    level: Level,
+    pub fault: Fault,
+    pub level: Level,
     /// How many nodes had it, and how many have.
-    before: usize,
-    after: usize,
+    pub before: usize,
+    pub after: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+pub enum Kind {
     /// Also a warning that has become a failure, and a fault that has spread.
     New,
     Fixed,
@@ -62,15 +56,15 @@ enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Fault {
+pub struct Fault {
     /// `None` when each report is of one cluster, whatever their names.
-    cluster: Option<String>,
-    pool: Option<String>,
+    pub cluster: Option<String>,
+    pub pool: Option<String>,
     /// `None` for a finding about the Node.
-    network: Option<&'static str>,
+    pub network: Option<&'static str>,
     /// `None` stands for nodes that give no report.
-    code: Option<String>,
-    target: Option<String>,
+    pub code: Option<String>,
+    pub target: Option<String>,
 }
 
 /// How far a fault reaches in one report.
@@ -81,14 +75,14 @@ struct Extent<'a> {
 }
 
 impl Baseline {
-    pub fn new(earlier: &FleetReport, later: &FleetReport) -> Self {
-        let by_cluster = spans_clusters(&earlier.nodes) || spans_clusters(&later.nodes);
-        let mut before = faults(&earlier.nodes, by_cluster);
+    pub fn new(time: Timestamp, earlier: &[Member], later: &[Member]) -> Self {
+        let by_cluster = spans_clusters(earlier) || spans_clusters(later);
+        let mut before = faults(earlier, by_cluster);
         let mut changes = Vec::new();
-        for (fault, now) in faults(&later.nodes, by_cluster) {
+        for (fault, now) in faults(later, by_cluster) {
             let then = before.remove(&fault);
-            let share = |extent: &Extent<'_>, report: &FleetReport| {
-                let pool = report.nodes.iter().filter(|member| fault.is_in_pool_of(member));
+            let share = |extent: &Extent<'_>, members: &[Member]| {
+                let pool = members.iter().filter(|member| fault.is_in_pool_of(member));
                 let pool: BTreeSet<_> = pool.map(|member| &member.title).collect();
                 (extent.nodes.len(), pool.len())
             };
@@ -104,7 +98,7 @@ impl Baseline {
             });
         }
         for (fault, then) in before {
-            let is_fixed = later.nodes.iter().any(|member| fault.spares(member, then.finding));
+            let is_fixed = later.iter().any(|member| fault.spares(member, then.finding));
             changes.push(Change {
                 change: if is_fixed { Kind::Fixed } else { Kind::Unchecked },
                 fault,
@@ -117,58 +111,13 @@ impl Baseline {
         let (then, now) = (targets(earlier), targets(later));
         let left_out = then.difference(&now).copied().cloned().collect();
         let is_unrelated = !then.is_empty() && then.is_disjoint(&now);
-        let has_report = later.nodes.iter().any(|member| member.state == State::Reporting);
-        Self { time: earlier.time, changes, left_out, is_unrelated, has_report }
+        let has_report = later.iter().any(|member| member.state == State::Reporting);
+        Self { time, changes, left_out, is_unrelated, has_report }
     }
 
     pub fn has_new_failure(&self) -> bool {
         let mut changes = self.changes.iter();
         changes.any(|change| change.change == Kind::New && change.level == Level::Failure)
-    }
-
-    pub fn text(&self) -> String {
-        let mut text = format!("{BOLD}Since the baseline of {:.0}{BOLD:#}\n", self.time);
-        text.extend(self.changes.iter().take(MAX_LINES).map(Change::line));
-        match self.changes.len() {
-            0 => text += "  No fault, then or now\n",
-            1..=MAX_LINES => {}
-            all => text += &format!("  and {} more; -o json lists them all\n", all - MAX_LINES),
-        }
-        if !self.left_out.is_empty() {
-            text += &format!("  Checked then, and not now: {}\n", few(&self.left_out));
-        }
-        match (self.has_new_failure(), self.is_unrelated) {
-            (true, _) => text,
-            _ if !self.has_report => text + "  No node gave a report, so nothing was compared\n",
-            (false, true) => text + "  No target is in both reports. Name the same ones as then\n",
-            (false, false) if self.changes.is_empty() => text,
-            (false, false) => text + "  No failure is new\n",
-        }
-    }
-}
-
-impl Change {
-    fn line(&self) -> String {
-        let Self { change, fault, level, before, after } = self;
-        let (colour, word) = match change {
-            Kind::New => (style::of_level(*level), "new"),
-            Kind::Fixed => (GOOD, "fixed"),
-            Kind::Unchecked => (DIM, "unchecked"),
-            Kind::Unchanged => (DIM, "unchanged"),
-        };
-        let mut what = fault.code.as_deref().unwrap_or("no report").to_owned();
-        what.extend(fault.target.iter().map(|target| format!(" for {target}")));
-        what += &format!(" in pool {}", fault.pool.as_deref().unwrap_or(UNNAMED));
-        what.extend(fault.cluster.iter().map(|cluster| format!(" of {cluster}")));
-        if fault.network == Some(Network::Host.name()) {
-            what += " (host network)";
-        }
-        let nodes = match (*before, *after) {
-            (before, 0) => format!("was on {}", count(before, "node", "nodes")),
-            (0, after) => format!("on {}", count(after, "node", "nodes")),
-            (before, after) => format!("on {}, was on {before}", count(after, "node", "nodes")),
-        };
-        format!("  {colour}{word:9}{colour:#}  {level}  {what}: {nodes}\n")
     }
 }
 
@@ -201,8 +150,8 @@ fn has_spread((before, size_before): (usize, usize), (after, size): (usize, usiz
 }
 
 /// Those that some node has a check for.
-fn targets(report: &FleetReport) -> BTreeSet<&String> {
-    let checks = report.nodes.iter().flat_map(|member| &member.checks);
+fn targets(members: &[Member]) -> BTreeSet<&String> {
+    let checks = members.iter().flat_map(|member| &member.checks);
     checks.filter_map(|check| check.target.as_ref()).collect()
 }
 
@@ -229,5 +178,3 @@ fn faults(members: &[Member], by_cluster: bool) -> BTreeMap<Fault, Extent<'_>> {
     }
     faults
 }
-
-const MAX_LINES: usize = 50;

@@ -77,6 +77,28 @@ pub fn causes(members: &[Member], traits: &Traits<'_>) -> Vec<Cause> {
     groups.iter().enumerate().map(cause).collect()
 }
 
+/// One firewall breaks several targets on the same nodes, and is told once.
+pub fn across_targets(causes: &[Cause]) -> Vec<Vec<&Cause>> {
+    let mut groups: Vec<Vec<&Cause>> = Vec::new();
+    let mut places = BTreeMap::new();
+    for cause in causes {
+        let Cause { finding, network, nodes, .. } = cause;
+        let key = (
+            finding.remedy(),
+            finding.level,
+            finding.target.is_some(),
+            network.map(Network::name),
+            nodes,
+        );
+        let place = *places.entry(key).or_insert(groups.len());
+        match groups.get_mut(place) {
+            Some(group) => group.push(cause),
+            None => groups.push(vec![cause]),
+        }
+    }
+    groups
+}
+
 /// `members` is sorted by node.
 pub fn gaps(members: &[Member], traits: &Traits<'_>) -> Vec<Gap> {
     let gap = |state: State| {

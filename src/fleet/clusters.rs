@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt::Display, path::Path, time::Duration};
 
 use futures_util::future::join_all;
 
-use super::{FleetReport, Roll};
+use super::report::{FleetReport, Roll};
 use crate::{
     cluster::operator::{self, Cluster},
     model::printable,

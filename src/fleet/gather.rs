@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Roll,
     ask::Asker,
     hearing::Hearing,
-    member::{Member, State},
+    member::{Member, State, with_mixed_configs},
+    report::Roll,
     roster::{self, Seat},
 };
 use crate::{
@@ -150,13 +150,18 @@ impl Poller<'_> {
         let pending = members.iter().filter(|member| member.is_pending()).count();
         let checked = members.iter().filter(|member| member.state != State::Exempt).count();
         let is_mostly_pending = 2 * pending > checked;
+        // It cannot be told which config is the new one, so all of these agents are asked again.
+        let mixed = with_mixed_configs(members).into_keys();
+        let mixed: Vec<_> = mixed.map(|release| release.daemon_set.to_owned()).collect();
         move |member| {
             member.undecided
                 || is_mostly_pending && member.is_pending()
                 || wants_fresh
                     && (member.is_unreported()
                         || member.state == State::Unmeasured
-                        || !member.unconfirmed.is_empty())
+                        || !member.unconfirmed.is_empty()
+                        || member.clearing
+                        || member.daemon_set.as_ref().is_some_and(|set| mixed.contains(set)))
         }
     }
 }

@@ -65,6 +65,21 @@ pub struct Member {
     /// What an override silenced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<Finding>,
+    /// One of its findings was absent from the last round.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clearing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_digest: Option<String>,
+    /// The targets that get no client profile, and so count for or against no runtime.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_hello: Vec<String>,
+}
+
+/// The agents that should share one config.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release<'a> {
+    cluster: Option<&'a str>,
+    pub daemon_set: &'a str,
 }
 
 /// Whether a node's agent was heard.
@@ -133,6 +148,9 @@ impl Member {
             unconfirmed: Vec::new(),
             cleared: Vec::new(),
             ignored: Vec::new(),
+            clearing: false,
+            config_digest: None,
+            without_hello: Vec::new(),
         }
     }
 
@@ -171,11 +189,18 @@ impl Member {
                 findings: report.findings,
                 cleared: report.cleared,
                 clients: report.clients,
+                clearing: report.clearing,
+                without_hello: report.without_hello,
                 unconfirmed: report.unconfirmed,
                 ..Self::without_report(name, State::Reporting, String::new())
             },
         };
-        Self { time: Some(report.time), node: report.node, ..member }
+        Self {
+            time: Some(report.time),
+            node: report.node,
+            config_digest: report.config_digest,
+            ..member
+        }
     }
 
     /// Makes foreign text printable and bounded, and lets no status contradict the findings.
@@ -185,6 +210,8 @@ impl Member {
         self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         self.findings.truncate(MAX_FINDINGS);
         self.unconfirmed.truncate(MAX_FINDINGS);
+        self.without_hello.truncate(MAX_FINDINGS);
+        self.without_hello.iter_mut().for_each(tame);
         self.cleared.truncate(MAX_LIST);
         self.ignored.truncate(MAX_FINDINGS);
         self.status = match (self.findings.first().map(|finding| finding.level), self.status) {
@@ -228,6 +255,7 @@ impl Member {
             &mut self.daemon_set,
             &mut self.pod,
             &mut self.reason,
+            &mut self.config_digest,
         ];
         place.into_iter().chain(kind).chain(software).chain(own).flatten().for_each(tame);
         tame(&mut self.name);
@@ -254,6 +282,10 @@ impl Member {
     /// Whether its agent is still to start, or to confirm or dismiss something that it saw.
     pub fn is_pending(&self) -> bool {
         self.state == State::Pending || self.undecided || !self.unconfirmed.is_empty()
+    }
+
+    pub fn release(&self) -> Option<Release<'_>> {
+        Some(Release { cluster: self.cluster.as_deref(), daemon_set: self.daemon_set.as_deref()? })
     }
 
     pub fn network(&self) -> Network {
@@ -299,6 +331,22 @@ impl<'a> Scope<'a> {
             (None, Area::Node) => Self::Node,
         }
     }
+}
+
+pub fn spans_clusters(members: &[Member]) -> bool {
+    members.iter().any(|member| member.cluster != members[0].cluster)
+}
+
+/// The releases whose agents have more than one config, with the nodes that have each digest.
+pub fn with_mixed_configs(members: &[Member]) -> BTreeMap<Release<'_>, BTreeMap<&str, Vec<&str>>> {
+    let mut releases = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for member in members {
+        if let Some((release, digest)) = member.release().zip(member.config_digest.as_deref()) {
+            releases.entry(release).or_default().entry(digest).or_default().push(&*member.title);
+        }
+    }
+    releases.retain(|_, digests| digests.len() > 1);
+    releases
 }
 
 /// The age of an agent's report that should long since have been replaced.

@@ -12,204 +12,23 @@ mod fisher;
 mod gather;
 mod hearing;
 mod member;
+mod names;
 mod node;
 pub(crate) mod placement;
 mod read;
+mod render;
+mod report;
 mod roster;
 mod runtimes;
-mod sentence;
 mod separate;
-mod table;
-mod text;
-mod ticket;
 mod traits;
-
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
-use serde::Serialize;
 
 pub(crate) use ask::{AGENT_LABELS, report_on};
 pub(crate) use clusters::across;
+pub use document::MAX_FILE_BYTES;
 pub(crate) use document::report as read_report;
 pub(crate) use gather::{Patience, Progress, Search, gather};
 pub(crate) use member::{Member, State};
-pub use read::{MAX_FILE_BYTES, Reader};
-
-use crate::model::Status;
-use baseline::Baseline;
-use cause::{Cause, Gap};
-use traits::Traits;
-
-/// What a fleet's nodes found. Its JSON form is a public interface.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FleetReport {
-    kind: &'static str,
-    schema_version: u32,
-    time: Timestamp,
-    status: Status,
-    counts: Counts,
-    /// What limited the search.
-    notes: Vec<String>,
-    /// Why some of the clusters could not be asked, or not to the end.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    errors: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    baseline: Option<Baseline>,
-    causes: Vec<Cause>,
-    gaps: Vec<Gap>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    clients: Vec<runtimes::Readiness>,
-    nodes: Vec<Member>,
-}
-
-/// What was heard from some nodes, before they are compared.
-#[derive(Default)]
-pub(crate) struct Roll {
-    pub time: Timestamp,
-    pub members: Vec<Member>,
-    pub notes: Vec<String>,
-    pub errors: Vec<String>,
-}
-
-impl FleetReport {
-    const KIND: &str = "FleetReport";
-    const SCHEMA_VERSION: u32 = 1;
-
-    fn new(Roll { time, members: mut nodes, notes, errors }: Roll) -> Self {
-        let needs_cluster = spans_clusters(&nodes);
-        for member in &mut nodes {
-            member.title = match member.cluster.as_ref().filter(|_| needs_cluster) {
-                Some(cluster) => format!("{cluster}/{}", member.name),
-                None => member.name.clone(),
-            };
-        }
-        nodes.sort_by(|left, right| left.identity().cmp(&right.identity()));
-        let traits = Traits::of(&nodes);
-        let counts = Counts::of(&nodes);
-        let mut report = Self {
-            kind: Self::KIND,
-            schema_version: Self::SCHEMA_VERSION,
-            time,
-            status: counts.status(),
-            counts,
-            notes,
-            errors,
-            baseline: None,
-            causes: cause::causes(&nodes, &traits),
-            gaps: cause::gaps(&nodes, &traits),
-            clients: runtimes::readiness(&nodes),
-            nodes,
-        };
-        if report.status != Status::Failure && !report.is_decided() {
-            report.status = Status::Unknown;
-        }
-        report
-    }
-
-    /// Why some of the clusters could not be asked.
-    pub fn errors(&self) -> &[String] {
-        &self.errors
-    }
-
-    /// Adds what is new, fixed and unchanged since an earlier report.
-    pub fn compare_with(&mut self, earlier: &Self) {
-        self.baseline = Some(Baseline::new(earlier, self));
-    }
-
-    /// What the exit status follows. Against a baseline, only a new failure is one. A run that
-    /// left a node unmeasured is incomplete, whatever it found on the others.
-    pub fn verdict(&self) -> Status {
-        match (&self.baseline, self.status) {
-            _ if self.nodes.iter().any(|member| member.state == State::Unmeasured) => {
-                Status::Unknown
-            }
-            (Some(baseline), _) if baseline.is_unrelated && !baseline.has_new_failure() => {
-                Status::Unknown
-            }
-            (Some(baseline), Status::Failure) if !baseline.has_new_failure() => {
-                if baseline.has_report && self.is_decided() {
-                    Status::Warning
-                } else {
-                    Status::Unknown
-                }
-            }
-            (_, status) => status,
-        }
-    }
-
-    fn is_decided(&self) -> bool {
-        let is_open = |member: &Member| member.undecided || member.state == State::Unmeasured;
-        self.errors.is_empty() && !self.nodes.iter().any(is_open)
-    }
-}
-
-fn spans_clusters(members: &[Member]) -> bool {
-    members.iter().any(|member| member.cluster != members[0].cluster)
-}
-
-/// Each node is counted once, by the worst that is known of it.
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Counts {
-    nodes: usize,
-    failing: usize,
-    unreported: usize,
-    unmeasured: usize,
-    warning: usize,
-    pending: usize,
-    healthy: usize,
-    exempt: usize,
-}
-
-impl Counts {
-    fn of(members: &[Member]) -> Self {
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-        enum Verdict {
-            Exempt,
-            Healthy,
-            Pending,
-            Warning,
-            Unmeasured,
-            Unreported,
-            Failing,
-        }
-        let mut worst = BTreeMap::new();
-        for member in members {
-            let verdict = match (member.status, member.state) {
-                (Status::Failure, _) => Verdict::Failing,
-                (_, State::Silent | State::Stale | State::Missing) => Verdict::Unreported,
-                (_, State::Unmeasured) => Verdict::Unmeasured,
-                (Status::Warning, _) => Verdict::Warning,
-                (_, State::Exempt) => Verdict::Exempt,
-                _ if member.undecided || !member.unconfirmed.is_empty() => Verdict::Pending,
-                (Status::Ok, State::Reporting) => Verdict::Healthy,
-                _ => Verdict::Pending,
-            };
-            let known = worst.entry(&member.title).or_insert(verdict);
-            *known = verdict.max(*known);
-        }
-        let count = |wanted| worst.values().filter(|verdict| **verdict == wanted).count();
-        Self {
-            nodes: worst.len(),
-            failing: count(Verdict::Failing),
-            unreported: count(Verdict::Unreported),
-            unmeasured: count(Verdict::Unmeasured),
-            warning: count(Verdict::Warning),
-            pending: count(Verdict::Pending),
-            healthy: count(Verdict::Healthy),
-            exempt: count(Verdict::Exempt),
-        }
-    }
-
-    fn status(&self) -> Status {
-        match self {
-            _ if self.failing + self.unreported > 0 => Status::Failure,
-            _ if self.pending > self.healthy + self.warning => Status::Unknown,
-            _ if self.warning > 0 => Status::Warning,
-            _ if self.healthy > 0 => Status::Ok,
-            _ => Status::Unknown,
-        }
-    }
-}
+pub use read::Reader;
+pub use report::FleetReport;
+pub(crate) use report::Roll;

@@ -5,24 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    FleetReport, Roll,
-    document::{self, Document, Error, Fleet},
+    document::{self, Document, Error, MAX_FILE_BYTES},
     member::Member,
-    text::few,
+    names::few,
+    report::{FleetReport, Roll},
 };
 use crate::{
     config::file,
     model::{Code, Network, Report, Status, printable},
 };
 
-/// Ten times what 5,000 nodes need.
-pub const MAX_FILE_BYTES: usize = 512 << 20;
-
 /// Joins saved reports into one fleet.
 #[derive(Default)]
 pub struct Reader {
     /// Each with the name of its source.
-    fleets: Vec<(String, Fleet)>,
+    fleets: Vec<(String, Roll)>,
     reports: Vec<Report>,
     count: usize,
 }
@@ -54,7 +51,7 @@ impl Reader {
     pub fn finish(mut self) -> FleetReport {
         tell_clusters_apart(&mut self.fleets);
         let latest_report = self.reports.iter().map(|report| report.time).max();
-        let time = self.fleets.iter().map(|(_, fleet)| fleet.time).max().flatten();
+        let time = self.fleets.iter().map(|(_, fleet)| fleet.time).max();
         let mut members = members_of(self.reports);
         let (mut notes, mut errors) = (BTreeSet::new(), BTreeSet::new());
         for (_, fleet) in self.fleets {
@@ -93,7 +90,7 @@ impl Reader {
 
 /// Clusters may share their nodes' names and even their context's. Where two fleet reports name one
 /// node and nothing shows it to be the same, each is taken for a cluster named after its source.
-fn tell_clusters_apart(fleets: &mut [(String, Fleet)]) {
+fn tell_clusters_apart(fleets: &mut [(String, Roll)]) {
     let mut first_seen = BTreeMap::new();
     let mut clashing = BTreeSet::new();
     for (index, (_, fleet)) in fleets.iter().enumerate() {

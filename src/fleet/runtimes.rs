@@ -4,36 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{
-    member::{Member, State},
-    text::few,
-};
-use crate::{
-    model::{Area, CheckStatus, Profile, count, list},
-    report::{
-        runtimes::names,
-        style::{BOLD, paragraph},
-    },
-};
+use super::member::{Member, State};
+use crate::model::{Area, CheckStatus, Profile};
 
 /// An item of a fleet report's `clients`.
 #[derive(Debug, Serialize)]
 pub struct Readiness {
-    client: String,
+    pub client: String,
     #[serde(flatten)]
-    standing: Standing,
+    pub standing: Standing,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize)]
-struct Standing {
+pub struct Standing {
     /// Counts of nodes. One passes only if it does for each of its targets.
-    passing: usize,
-    failing: usize,
-    unmeasured: usize,
+    pub passing: usize,
+    pub failing: usize,
+    pub unmeasured: usize,
     /// Where it fails.
-    nodes: Vec<String>,
-    pools: BTreeSet<String>,
-    targets: BTreeSet<String>,
+    pub nodes: Vec<String>,
+    pub pools: BTreeSet<String>,
+    pub targets: BTreeSet<String>,
 }
 
 /// In the order of the table of profiles. Empty when no node sent any.
@@ -52,45 +43,6 @@ pub fn readiness(members: &[Member]) -> Vec<Readiness> {
     clients.into_iter().map(of).collect()
 }
 
-/// Runtimes that stand alike share a paragraph, and those that fail come first.
-pub fn text(all: &[Readiness]) -> String {
-    let mut groups: Vec<(&Standing, Vec<&str>)> = Vec::new();
-    for Readiness { client, standing } in all {
-        match groups.iter_mut().find(|(known, _)| *known == standing) {
-            Some((_, clients)) => clients.push(client),
-            None => groups.push((standing, vec![client])),
-        }
-    }
-    groups.sort_by_key(|(standing, _)| standing.failing == 0);
-    let lines = groups.iter().map(|(standing, clients)| {
-        paragraph("  - ", &format!("{}: {}", names(clients), sentence(standing)))
-    });
-    match lines.collect::<String>() {
-        lines if lines.is_empty() => lines,
-        lines => format!("{BOLD}Runtimes{BOLD:#}\n{lines}"),
-    }
-}
-
-fn sentence(Standing { passing, failing, unmeasured, nodes, pools, targets }: &Standing) -> String {
-    let all = count(passing + failing + unmeasured, "node", "nodes");
-    let verdict = match (failing, unmeasured) {
-        (0, 0) => return format!("passes everywhere ({all})."),
-        (0, _) => format!("passes on {passing} of {all}."),
-        _ => {
-            let place = match pools.len() {
-                0 => String::new(),
-                1 => format!(" in pool {}", list(pools)),
-                _ => format!(" in pools {}", list(pools)),
-            };
-            format!("fails on {failing} of {all}{place} ({}), for {}.", few(nodes), list(targets))
-        }
-    };
-    match unmeasured {
-        0 => verdict,
-        _ => format!("{verdict} Not measured on {unmeasured}."),
-    }
-}
-
 fn standing(client: &str, members: &[Member], surveyed: &BTreeSet<&str>) -> Standing {
     #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
     enum Outcome {
@@ -106,9 +58,10 @@ fn standing(client: &str, members: &[Member], surveyed: &BTreeSet<&str>) -> Stan
         let passed: BTreeSet<_> = passed.map(|result| result.target.as_str()).collect();
         let failed: Vec<_> = own().filter(|result| result.passes() == Some(false)).collect();
         let checks = member.checks.iter().filter(|check| check.area == Area::Endpoint);
-        // A target that fails on every node was surveyed on none.
+        // A target that fails on every node was surveyed on none, and is still owed a result.
         let mut owed = checks.filter_map(|check| {
-            let target = check.target.as_deref()?;
+            let target = check.target.as_ref().filter(|it| !member.without_hello.contains(it))?;
+            let target = target.as_str();
             (surveyed.contains(target) || check.status == CheckStatus::Failure).then_some(target)
         });
         let has_gap = owed.any(|target| !passed.contains(target));

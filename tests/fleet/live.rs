@@ -85,6 +85,25 @@ fn gives_the_reason_for_each_node_without_a_report() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn reads_many_large_reports_in_little_memory() {
+    let findings: Vec<_> =
+        (0..500).map(|index| finding("tcp_timeout", Some(&format!("target-{index}")))).collect();
+    let mut large = report("any", &findings);
+    (large["node"]["name"], large["details"]["targets"]) = (Value::Null, json!("…"));
+    let large = large.to_string().replace('…', &"x".repeat(27 << 20));
+    let mut cluster = Cluster::new();
+    (0..6)
+        .for_each(|index| cluster.add(&format!("n{index}"), "spot", Agent::Answers(large.clone())));
+    let server = cluster.serve();
+    let config = server.kubeconfig(json!({"token": TOKEN}));
+    let mut limited = std::process::Command::new("/bin/sh");
+    limited.args(["-c", r#"ulimit -d 120000 && exec "$0" fleet --timeout 1m --kubeconfig "$1""#]);
+    run(limited.env_clear().arg(env!("CARGO_BIN_EXE_nodeprobe")).arg(config.path()), b"")
+        .says(1, &["tcp_timeout on 6 nodes", "and 492 more", "6 nodes, 6 failing"]);
+}
+
+#[test]
 fn a_hung_agent_ends_at_its_deadline() {
     let mut cluster = Cluster::new();
     cluster.add("hung", "spot", Agent::Hangs);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Agent, Cluster, node, pod},
+    api::{Agent, Cluster, Server, node, pod},
     live::{A_MOMENT_AGO, healthy, one_healthy_node, waiting},
     support::{finding, from, report},
 };
@@ -95,4 +95,66 @@ fn wait_takes_only_results_that_were_begun_after_the_command() {
     let mut new = broken();
     new["oldestResult"] = json!(after);
     alone(&[old, new]).fleet(&["--wait", "1m"]).says(1, &["tcp_timeout"]).omits("still to come");
+}
+
+/// Marks a report as begun after any command of these tests.
+fn fresh(mut report: Value) -> Value {
+    report["oldestResult"] = json!("2026-03-01T12:00:02Z");
+    report
+}
+
+fn answering(agents: &[(&str, &[Value])]) -> Server {
+    let mut cluster = Cluster::new();
+    for (name, reports) in agents {
+        let bodies = reports.iter().map(|report| fresh(report.clone()).to_string());
+        cluster.add(name, "spot", Agent::InTurn(bodies.collect()));
+    }
+    cluster.serve()
+}
+
+#[test]
+fn wait_outlasts_a_finding_that_is_clearing() {
+    let mut clearing = broken();
+    clearing["clearing"] = json!(true);
+    let reports = [clearing.clone(), clearing.clone(), late(json!({}))];
+    answering(&[("late", &reports)]).fleet(&["--wait", "1m"]).says(0, &["1 healthy"]);
+    answering(&[("late", &[clearing])])
+        .fleet(&["--wait", "0"])
+        .says(1, &["A finding on late was absent from the last round"]);
+}
+
+#[test]
+fn waits_for_a_warning_that_is_not_yet_confirmed() {
+    let mut warning = finding("node_cloud_unknown", None);
+    warning["level"] = json!("warning");
+    let reports = [
+        late(json!({"unconfirmed": [warning]})),
+        late(json!({"status": "warning", "findings": [warning]})),
+    ];
+    let others = [[report("a", &[])], [report("b", &[])]];
+    answering(&[("late", &reports)]).fleet(&[]).says(0, &["1 with warnings"]);
+    answering(&[("late", &reports), ("a", &others[0]), ("b", &others[1])])
+        .fleet(&["--wait", "1m"])
+        .says(0, &["1 with warnings, 2 healthy"]);
+}
+
+#[test]
+fn wait_ends_with_the_latest_verdict_of_those_who_answered_early() {
+    let early = [report("a", &[]), report("a", &[finding("tcp_refused", Some("sts"))])];
+    let slow = [late(json!({"pending": ["sts"]})), late(json!({}))];
+    answering(&[("a", &early), ("late", &slow)]).fleet(&["--wait", "1m"]).says(1, &["Nodes: a"]);
+}
+
+#[test]
+fn says_when_configs_differ_and_waits_until_they_agree() {
+    let with = |mut report: Value, digest| {
+        report["configDigest"] = json!(digest);
+        report
+    };
+    let updated = [with(report("a", &[]), "new")];
+    let lagging = [with(late(json!({})), "old"), with(broken(), "new")];
+    let agents = [("a", &updated[..]), ("late", &lagging)];
+    let note = "The agents of probes/nodeprobe have different configs: one on a; another on late.";
+    from(answering(&agents).fleet(&["-o", "json"]).stdout).says(0, &[note]);
+    answering(&agents).fleet(&["--wait", "1m"]).says(1, &["tcp_timeout"]).omits("configs");
 }

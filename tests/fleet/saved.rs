@@ -86,12 +86,13 @@ fn names_what_is_wrong_with_a_file() {
         ("", "stdin holds no report"),
         ("[]", "stdin holds no report"),
         (&whole[..40], "is cut short"),
+        (&format!("[{whole},"), "is cut short"),
         ("POOL  REPORTING", "at line 1 column 1"),
         ("{}", "it has no `kind`"),
         (r#"{"kind": "NodeList", "items": []}"#, "its kind is `NodeList`"),
         (r#"{"kind": "FleetReport", "schemaVersion": 2}"#, "has schemaVersion 2"),
-        (r#"{"kind": "FleetReport", "schemaVersion": 1}"#, "it has no `nodes`"),
-        (&"[".repeat(10_000), "is not a nodeprobe report"),
+        (r#"{"kind": "FleetReport", "schemaVersion": 1}"#, "missing field `nodes`"),
+        (&("[".repeat(10_000) + &"]".repeat(10_000)), "is not a nodeprobe report"),
     ] {
         assert_eq!(from(input).says(2, &[message]).stdout, "");
     }
@@ -208,7 +209,11 @@ fn refuses_at_the_first_bad_report_in_little_memory() {
     let empty_objects = "{},".repeat(5_000_000);
     std::fs::write(&file, format!("[{empty_objects}{{}}]")).unwrap();
     from_file().says(2, &["it has no `kind`"]);
-    std::fs::write(&file, format!(r#"{{"nodes": [{empty_objects}{{}}]}}"#)).unwrap();
+    std::fs::write(
+        &file,
+        format!(r#"{{"kind": "FleetReport", "schemaVersion": 1, "nodes": [{empty_objects}{{}}]}}"#),
+    )
+    .unwrap();
     from_file().says(2, &["missing field `name`"]);
     file.as_file().set_len(1 << 30).unwrap();
     from_file().says(2, &["larger than 512 MiB"]);

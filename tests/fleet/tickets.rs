@@ -42,6 +42,19 @@ fn a_target_that_fails_everywhere_leaves_no_runtime_passing_everywhere() {
 }
 
 #[test]
+fn a_target_that_has_no_hello_counts_against_no_runtime() {
+    let mut report = node("b", "general", true);
+    (report["kind"], report["schemaVersion"]) = (json!("Report"), json!(1));
+    (report["time"], report["withoutHello"]) = (json!("2026-03-01T12:00:00Z"), json!(["db:5432"]));
+    report["findings"] = json!([finding("tcp_refused", Some("db:5432"))]);
+    let closed =
+        json!({"area": "endpoint", "target": "db:5432", "name": "connect", "status": "failure"});
+    report["checks"].as_array_mut().unwrap().push(closed);
+    let saved = shown_as("json", &report).stdout;
+    from(saved).says(1, &["tcp_refused", "Go 1.24 to 1.27: passes everywhere"]);
+}
+
+#[test]
 fn a_ticket_has_the_source_the_hops_and_a_working_node() {
     let report = fleet_report([node("a", "spot", false), node("b", "general", true)]);
     let saved = shown_as("json", &report).json();

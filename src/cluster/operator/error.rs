@@ -26,8 +26,6 @@ pub enum Error {
     Refused(String),
     #[error("{0}")]
     NotFound(String),
-    #[error("cannot list {resource} at {server}: {cause}")]
-    List { resource: &'static str, server: String, cause: String },
     #[error("the answer is larger than {} MiB", .0 >> 20)]
     TooLarge(usize),
     /// The API server, or the way to it, is failing or shedding load.

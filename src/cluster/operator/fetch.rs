@@ -14,7 +14,8 @@ use tokio::io::DuplexStream;
 use super::{
     AgentPod, Cluster, Error, Kind, Reply, collect,
     error::{Status, refusal, root_cause},
-    read, segment,
+    response::read,
+    segment,
 };
 use crate::model::printable;
 

@@ -24,7 +24,7 @@ use super::{
     Error, credentials,
     error::root_cause,
     kubeconfig::Loaded,
-    text_of,
+    response::text_of,
     transport::{HttpClient, http_client},
 };
 use crate::model::printable;

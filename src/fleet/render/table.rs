@@ -7,15 +7,15 @@ use std::{
 
 use anstyle::Style;
 
-use super::member::{Member, Outcome, Scope, State};
 use crate::{
+    fleet::member::{Member, Outcome, Scope, State, spans_clusters},
     model::{Level, Network, Status, count},
     report::style::{BAD, BOLD, DIM, GOOD, WARNING},
 };
 
 /// Pools in trouble come first. A table too wide for a terminal continues below.
 pub fn render(members: &[Member], show_network: bool) -> String {
-    let show_cluster = super::spans_clusters(members);
+    let show_cluster = spans_clusters(members);
     let mut pools = BTreeMap::<_, Row<'_>>::new();
     for member in members.iter().filter(|member| member.state != State::Exempt) {
         let network = show_network.then(|| member.network());

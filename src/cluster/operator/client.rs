@@ -1,13 +1,65 @@
-//! Repeats a request while the API server has a fault that may pass.
+//! Sends requests to one cluster, and repeats them while its API has a fault that may pass.
 
-use std::time::Duration;
+use std::{path::Path, sync::Arc, time::Duration};
 
+use http::{Request, Response};
+use kube::client::Body;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Cluster, Error};
+use super::{
+    error::{Error, root_cause},
+    kubeconfig,
+    session::Session,
+};
 use crate::model::span;
 
+/// Enough for a page of a large list, or for a slow admission webhook.
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A connection to one cluster.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) client: kube::Client,
+    session: Arc<Session>,
+    context: Option<String>,
+    /// The API server's host and port, and its proxy's, for messages.
+    pub(super) server: String,
+    /// The deadline of one request.
+    timeout: Duration,
+}
+
 impl Cluster {
+    /// Reads the kubeconfig and runs its credential plugin, if it has one. Sends nothing yet.
+    pub async fn connect(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let loaded = kubeconfig::load(kubeconfig, context).await?;
+        let (context, server) = (loaded.context.clone(), loaded.server());
+        let session = Session::open(loaded).await?;
+        Ok(Self { client: session.client()?, session, context, server, timeout })
+    }
+
+    /// The kubeconfig's context. `None` with a pod's service account.
+    pub fn name(&self) -> Option<&str> {
+        self.context.as_deref()
+    }
+
+    /// The namespace of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Sends one request, once. The caller sets the deadline.
+    pub(super) async fn send(
+        &self,
+        request: http::Result<Request<Body>>,
+    ) -> Result<Response<Body>, Error> {
+        let request = request.map_err(|error| Error::Failed(root_cause(&error)))?;
+        Ok(self.client.send(request).await?)
+    }
+
     /// Repeats `attempt` until it ends in anything but an API fault, or the fault has lasted.
     pub(super) async fn retry<T>(
         &self,

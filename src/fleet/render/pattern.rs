@@ -1,10 +1,12 @@
 //! A comparison in plain words.
 
-use super::{
-    separate::{Comparison, Separator},
-    traits::{Attribute, Trait},
+use crate::{
+    fleet::{
+        separate::{Comparison, Separator},
+        traits::{Attribute, Trait},
+    },
+    model::list,
 };
-use crate::model::list;
 
 /// One paragraph for each separator, the last with how far to trust them.
 ///

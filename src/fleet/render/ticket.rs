@@ -1,13 +1,12 @@
 //! A fleet's causes as tickets, each with a working node for contrast.
 
-use super::{
-    FleetReport,
-    cause::{self, Cause},
-    member::{Member, Outcome, Scope},
-    sentence,
-    text::across_targets,
-};
+use super::pattern;
 use crate::{
+    fleet::{
+        cause::{self, Cause, across_targets},
+        member::{Member, Outcome, Scope},
+        report::FleetReport,
+    },
     model::{Area, Check, count},
     report::ticket::{self, Spread, Ticket},
 };
@@ -54,7 +53,7 @@ impl FleetReport {
             Scope::Node => check.area == Area::Node,
         };
         let pattern = comparison.iter().flat_map(|comparison| {
-            sentence::paragraphs(comparison, nodes.len(), "affected", "unaffected")
+            pattern::paragraphs(comparison, nodes.len(), "affected", "unaffected")
         });
         Some(Ticket {
             finding,

@@ -6,14 +6,14 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    Counts, FleetReport,
-    baseline::Baseline,
-    cause::{Cause, Gap},
-    member::{Member, State},
-    runtimes, sentence, table,
-};
+use super::{baseline, pattern, runtimes, table};
 use crate::{
+    fleet::{
+        cause::{Cause, Gap, across_targets},
+        member::{Member, Release, State, with_mixed_configs},
+        names::few,
+        report::{Counts, FleetReport},
+    },
     model::{Finding, Level, Network, Status, count, list, span},
     report::style::{self, BAD, BOLD, DIM, GOOD, WARNING, paragraph},
 };
@@ -35,7 +35,7 @@ impl FleetReport {
         parts.extend(self.gaps.iter().map(|found| gap(found, &self.nodes)));
         parts.push(self.errors.iter().map(|error| paragraph("Not checked: ", error)).collect());
         parts.push(self.remarks().map(|note| paragraph("Note: ", &note)).collect());
-        parts.extend(self.baseline.as_ref().map(Baseline::text));
+        parts.extend(self.baseline.as_ref().map(baseline::text));
         parts.push(verdict(self.status, &self.counts, &self.nodes));
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
@@ -53,36 +53,22 @@ impl FleetReport {
             let nodes = few(&Vec::from_iter(undecided));
             format!("A verdict is still to come from {nodes}; `fleet --wait 3m` waits for it.")
         });
+        let clearing = self.nodes.iter().filter(|member| member.clearing);
+        let clearing: BTreeSet<_> = clearing.map(|member| &member.title).collect();
+        let clearing = (!clearing.is_empty()).then(|| {
+            let nodes = few(&Vec::from_iter(clearing));
+            format!("A finding on {nodes} was absent from the last round, and may soon clear.")
+        });
         self.notes
             .iter()
             .cloned()
+            .chain(mixed_configs(&self.nodes))
+            .chain(clearing)
             .chain(cleared(&self.nodes))
             .chain(ignored)
             .chain(unconfirmed)
             .chain(undecided)
     }
-}
-
-/// One firewall breaks several targets on the same nodes, and is told once.
-pub(super) fn across_targets(causes: &[Cause]) -> Vec<Vec<&Cause>> {
-    let mut groups: Vec<Vec<&Cause>> = Vec::new();
-    let mut places = BTreeMap::new();
-    for cause in causes {
-        let Cause { finding, network, nodes, .. } = cause;
-        let key = (
-            finding.remedy(),
-            finding.level,
-            finding.target.is_some(),
-            network.map(Network::name),
-            nodes,
-        );
-        let place = *places.entry(key).or_insert(groups.len());
-        match groups.get_mut(place) {
-            Some(group) => group.push(cause),
-            None => groups.push(vec![cause]),
-        }
-    }
-    groups
 }
 
 /// `same` is never empty.
@@ -103,8 +89,7 @@ fn cause(same: &[&Cause], show_network: bool) -> String {
     if let Some(comparison) = comparison {
         let adjective = if finding.level == Level::Failure { "failing" } else { "affected" };
         let others = if comparison.fail_elsewhere { "unaffected" } else { "healthy" };
-        text +=
-            &field("Pattern:", sentence::paragraphs(comparison, nodes.len(), adjective, others));
+        text += &field("Pattern:", pattern::paragraphs(comparison, nodes.len(), adjective, others));
     }
     let source = match (nodes.len(), &finding.target) {
         _ if finding.evidence.is_empty() => None,
@@ -158,10 +143,26 @@ fn gap(gap: &Gap, members: &[Member]) -> String {
     }
     text += &field("Others:", [few(&others)]);
     if let Some(comparison) = &gap.comparison {
-        let paragraphs = sentence::paragraphs(comparison, gap.nodes.len(), adjective, "reporting");
+        let paragraphs = pattern::paragraphs(comparison, gap.nodes.len(), adjective, "reporting");
         text += &field("Pattern:", paragraphs);
     }
     text + &field("Fix:", fix)
+}
+
+/// A note for each DaemonSet whose agents do not all have the same config.
+fn mixed_configs(members: &[Member]) -> Vec<String> {
+    let note = |(release, by_digest): (Release<'_>, BTreeMap<&str, Vec<&str>>)| {
+        let mut groups = Vec::from_iter(by_digest.into_values());
+        groups.sort_by_key(|nodes| Reverse(nodes.len()));
+        let groups = groups.iter().take(MAX_CONFIGS).map(|nodes| format!("on {}", few(nodes)));
+        format!(
+            "The agents of {} have different configs: one {}. A change takes a minute or two to \
+             reach them all, and an agent that cannot load it says why in its log.",
+            release.daemon_set,
+            Vec::from_iter(groups).join("; another "),
+        )
+    };
+    with_mixed_configs(members).into_iter().map(note).collect()
 }
 
 /// A note for each of the faults that ended last.
@@ -238,14 +239,6 @@ fn field(label: &str, paragraphs: impl IntoIterator<Item = impl AsRef<str>>) -> 
         .collect()
 }
 
-pub(super) fn few(names: &[impl AsRef<str>]) -> String {
-    let shown: Vec<_> = names.iter().take(MAX_NAMES).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
 const SILENT_FIX: &str = "Read the events of the agent's pod and of the Node with `kubectl \
     describe`. If the pod is running, check that NetworkPolicy and security groups let the API \
     server reach it or its kubelet.";
@@ -257,6 +250,6 @@ const MISSING_FIX: &str = "Read the DaemonSet's events with `kubectl describe`: 
 
 const LABEL_WIDTH: usize = 10;
 const MAX_CLEARED: usize = 5;
-const MAX_NAMES: usize = 5;
+const MAX_CONFIGS: usize = 3;
 const MAX_CAUSES: usize = 25;
 const MAX_REASONS: usize = 10;
