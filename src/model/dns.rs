@@ -195,6 +195,11 @@ pub enum ServerRole {
 }
 
 impl ServerRole {
+    /// The servers at these addresses, numbered in order.
+    pub fn servers(self, addresses: &[SocketAddr]) -> impl Iterator<Item = Server> {
+        (0..).zip(addresses).map(move |(index, &address)| Server { role: self, index, address })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::ResolvConf => "resolv_conf",

@@ -1,15 +1,14 @@
 //! One step of a lookup: the name with one suffix or with none, asked for both families.
 
 use super::{
-    DnsLog,
-    libraries::{Heard, Pair, Says},
-    series::Series,
+    libraries::{Heard, Pair},
+    series::{DnsLog, Series},
 };
 use crate::model::{
-    Answer, Query, Question, Rcode, RecordType, Reply, Server, Tally, Transport, Tried,
+    Query, Question, Rcode, RecordType, Reply, Said, Server, Tally, Transport, Tried,
 };
 
-/// A step that has ended.
+/// A step, as far as it has come.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub suffix: Option<String>,
@@ -17,7 +16,8 @@ pub struct Candidate {
     /// The server that decided the matter, and what it said.
     pub server: Server,
     pub tried: Tried,
-    pub alias: Option<String>,
+    /// It has a suffix, and is a CNAME to the name itself, as from CoreDNS's `autopath`.
+    pub is_autopath: bool,
     /// From each server that was asked.
     pub heard: Vec<Pair>,
     /// One of the two questions got no usable answer.
@@ -26,21 +26,68 @@ pub struct Candidate {
     pub losses: usize,
     /// Some first attempt stalled or failed.
     pub was_troubled: bool,
+    /// The queries that it still waits for.
+    pub wanted: Vec<Query>,
 }
 
+/// How a step, or a whole lookup, has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Pending,
     Found,
-    Missing,
-    Empty,
-    Failed { silently: bool },
+    /// NXDOMAIN, or empty answers for both types.
+    NotFound,
+    /// Errors or silence.
+    Failed,
+    /// The probe's own limits left too few answers to tell.
     Void,
 }
 
 impl Candidate {
-    pub fn has_failed(&self) -> bool {
-        matches!(self.standing, Standing::Failed { .. })
+    /// Each of the `fallbacks` is asked only if the server before it has failed on A or AAAA.
+    pub fn read(
+        name: &str,
+        suffix: Option<&str>,
+        resolver: Server,
+        fallbacks: impl Iterator<Item = Server>,
+        transport: Transport,
+        log: &DnsLog,
+    ) -> Self {
+        let full_name = match suffix {
+            Some(suffix) => [name, ".", suffix].concat(),
+            None => name.trim_end_matches('.').to_owned(),
+        };
+        let ask = |server| AtServer::new(&full_name, server, transport, log);
+        let mut asked = vec![ask(resolver)];
+        for server in fallbacks {
+            let last = &asked[asked.len() - 1];
+            if last.open().next().is_none() || last.standing() == Standing::Pending {
+                break;
+            }
+            asked.push(ask(server));
+        }
+        let decider =
+            asked.iter().find(|it| it.standing() != Standing::Failed).unwrap_or(&asked[0]);
+        let [a, aaaa] = decider.series.each_ref().map(|series| Tally {
+            after_truncation: series.question.transport != transport,
+            ..series.tally()
+        });
+        let addresses = decider.replies().flat_map(|reply| &reply.addresses).copied().collect();
+        let alias = decider.replies().find_map(|reply| reply.alias.as_deref());
+        let [one, other] = decider.heard();
+        Self {
+            suffix: suffix.map(str::to_owned),
+            standing: decider.standing(),
+            server: decider.server,
+            tried: Tried { name: full_name, a, aaaa, addresses, took: one.after.max(other.after) },
+            is_autopath: suffix.is_some() && alias == Some(name),
+            heard: asked.iter().map(AtServer::heard).collect(),
+            is_partial: decider.open().any(|series| !series.is_void()),
+            losses: decider.series.iter().map(Series::losses).sum(),
+            was_troubled: asked[0].series.iter().any(Series::is_troubled),
+            // Any one answer will do, so an answered question's other attempts are not waited for.
+            wanted: asked.iter().flat_map(AtServer::open).flat_map(Series::wanted).collect(),
+        }
     }
 
     pub fn needed_tcp(&self) -> bool {
@@ -48,92 +95,8 @@ impl Candidate {
     }
 }
 
-/// A step as the log has it so far.
-pub struct Asking<'l> {
-    suffix: Option<&'l str>,
-    first: AtServer<'l>,
-    /// Each is asked only if the one before has failed on A or AAAA.
-    later: Vec<AtServer<'l>>,
-}
-
-impl<'l> Asking<'l> {
-    pub fn new(
-        name: &str,
-        suffix: Option<&'l str>,
-        resolver: Server,
-        fallbacks: impl Iterator<Item = Server>,
-        transport: Transport,
-        log: &'l DnsLog,
-    ) -> Self {
-        let name = match suffix {
-            Some(suffix) => [name, ".", suffix].concat(),
-            None => name.trim_end_matches('.').to_owned(),
-        };
-        let ask = |server| AtServer::new(&name, server, transport, log);
-        let mut asking = Self { suffix, first: ask(resolver), later: Vec::new() };
-        for server in fallbacks {
-            let last = asking.later.last().unwrap_or(&asking.first);
-            if last.open().next().is_none() || last.standing() == Standing::Pending {
-                break;
-            }
-            asking.later.push(ask(server));
-        }
-        asking
-    }
-
-    /// Any one answer will do, so the attempts that are still out are not waited for.
-    pub fn add_wanted(&self, wanted: &mut Vec<Query>) {
-        wanted.extend(self.servers().flat_map(AtServer::open).flat_map(Series::wanted));
-    }
-
-    pub fn standing(&self) -> Standing {
-        self.decider().standing()
-    }
-
-    pub fn alias(&self) -> Option<&'l str> {
-        self.decider().replies().find_map(|reply| reply.alias.as_deref())
-    }
-
-    pub fn finish(&self) -> Candidate {
-        let decider = self.decider();
-        let [a, aaaa] = decider.series.each_ref().map(|series| Tally {
-            after_truncation: series.question.transport != decider.transport,
-            ..series.tally()
-        });
-        let [one, other] = decider.heard();
-        let tried = Tried {
-            name: decider.series[0].question.name.clone(),
-            a,
-            aaaa,
-            addresses: decider.replies().flat_map(|reply| &reply.addresses).copied().collect(),
-            took: one.after.max(other.after),
-        };
-        Candidate {
-            suffix: self.suffix.map(str::to_owned),
-            standing: decider.standing(),
-            server: decider.server,
-            tried,
-            alias: self.alias().map(str::to_owned),
-            heard: self.servers().map(AtServer::heard).collect(),
-            is_partial: decider.open().any(|series| !series.is_void()),
-            losses: decider.series.iter().map(Series::losses).sum(),
-            was_troubled: self.first.series.iter().any(Series::is_troubled),
-        }
-    }
-
-    fn servers(&self) -> impl Iterator<Item = &AtServer<'l>> {
-        std::iter::once(&self.first).chain(&self.later)
-    }
-
-    fn decider(&self) -> &AtServer<'l> {
-        let decides = |asked: &&AtServer<'_>| !matches!(asked.standing(), Standing::Failed { .. });
-        self.servers().find(decides).unwrap_or(&self.first)
-    }
-}
-
 struct AtServer<'l> {
     server: Server,
-    transport: Transport,
     /// For A and for AAAA. After a truncated reply, the series over TCP.
     series: [Series<'l>; 2],
 }
@@ -150,7 +113,7 @@ impl<'l> AtServer<'l> {
                 first => first,
             }
         });
-        Self { server, transport, series }
+        Self { server, series }
     }
 
     fn open(&self) -> impl Iterator<Item = &Series<'l>> {
@@ -169,36 +132,23 @@ impl<'l> AtServer<'l> {
         } else if self.series[0].reply().is_some()
             && self.replies().any(|reply| reply.rcode == Rcode::NxDomain)
         {
-            Standing::Missing
+            Standing::NotFound
         } else if self.open().any(Series::is_void) {
             Standing::Void
         } else if self.open().next().is_some() {
-            Standing::Failed { silently: !self.open().any(Series::got_any_reply) }
+            Standing::Failed
         } else {
-            Standing::Empty
+            Standing::NotFound
         }
     }
 
     fn heard(&self) -> Pair {
         self.series.each_ref().map(|series| match series.telling() {
             Some(answer) if !series.is_void() => {
-                Heard { says: says(answer), after: answer.duration }
+                Heard { said: Said::ignoring_truncation(answer), after: answer.duration }
             }
             // What was not measured is given the benefit of the doubt.
-            _ => Heard::at_once(Says::Empty),
+            _ => Heard::at_once(Said::Empty),
         })
-    }
-}
-
-fn says(answer: &Answer) -> Says {
-    let Ok(reply @ Reply { renamed: None, .. }) = &answer.outcome else { return Says::Nothing };
-    match reply.rcode {
-        Rcode::NoError if !reply.addresses.is_empty() => Says::Addresses,
-        Rcode::NoError if reply.alias.is_some() => Says::Alias,
-        Rcode::NoError => Says::Empty,
-        Rcode::NxDomain => Says::NxDomain,
-        Rcode::ServFail => Says::ServFail,
-        Rcode::Refused | Rcode::NOTIMP => Says::Declines,
-        Rcode::Other(_) => Says::OtherError,
     }
 }

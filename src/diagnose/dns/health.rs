@@ -1,16 +1,7 @@
 //! What one server's answers say about it.
 
-use super::{
-    series::{Series, usable},
-    uncached::Uncached,
-};
-use crate::{
-    diagnose::Verdict,
-    model::{
-        Account, Area, Check, CheckStatus, DnsDetails, Rcode, Reply, Server, ServerRole, Topic,
-        Transport, Wanted,
-    },
-};
+use super::series::{Series, usable};
+use crate::model::{Account, DnsDetails, Rcode, Reply, Server, ServerRole, Transport, Wanted};
 
 pub struct Health<'a> {
     pub server: Server,
@@ -19,7 +10,8 @@ pub struct Health<'a> {
     pub usual: Transport,
     /// The usual case, in which the address has two roles and is described once.
     pub is_nameserver_and_service: bool,
-    pub uncached: Uncached,
+    /// Made-up names show that its upstream fails.
+    pub fails_uncached: bool,
 }
 
 /// One kind of name, over one transport.
@@ -45,6 +37,16 @@ impl Cell<'_> {
                 Some(reply) => self.accepts(reply),
                 None => self.is_guess && series.got_any_reply(),
             })
+    }
+
+    pub fn is_refused(&self) -> bool {
+        let reply = self.main.telling().and_then(|answer| answer.outcome.as_ref().ok());
+        reply.is_some_and(|reply| reply.rcode == Rcode::Refused)
+    }
+
+    /// Whether it passes without a lost query.
+    pub fn is_clean(&self) -> bool {
+        self.passes() && self.decisive().losses() == 0
     }
 
     fn accepts(&self, reply: &Reply) -> bool {
@@ -92,7 +94,7 @@ impl<'a> Health<'a> {
 
     /// An error over the usual transport is final: no resolver tries the other one after it.
     pub fn resolves_outside(&self) -> Option<bool> {
-        match self.over(self.usual).find(|cell| cell.wanted == Wanted::External) {
+        match self.cell(Wanted::External) {
             Some(cell) if cell.replies() => Some(cell.passes()),
             _ => self.any_passes(|cell| cell.wanted == Wanted::External),
         }
@@ -145,7 +147,12 @@ impl<'a> Health<'a> {
         self.is_up()
             && self.resolves_outside() == Some(true)
             && self.outside_record().0 <= 1
-            && !self.uncached.shows_failure()
+            && !self.fails_uncached
+    }
+
+    /// The one over the transport that workloads use.
+    pub fn cell(&self, wanted: Wanted) -> Option<&Cell<'a>> {
+        self.of(wanted).find(|cell| cell.transport() == self.usual)
     }
 
     pub fn of(&self, wanted: Wanted) -> impl Iterator<Item = &Cell<'a>> {
@@ -177,26 +184,6 @@ impl<'a> Health<'a> {
         })
     }
 
-    pub fn report(&self, verdict: &mut Verdict) {
-        let Some(account) = self.account() else { return };
-        for transport in Transport::BOTH {
-            let is_clean = |cell: &Cell<'_>| cell.passes() && cell.decisive().losses() == 0;
-            let status = match self.over(transport).all(is_clean) {
-                true => CheckStatus::Ok,
-                false if self.is_void() => CheckStatus::Skipped,
-                false => CheckStatus::Failure,
-            };
-            let name = format!("{} over {transport}", account.title());
-            let slowest =
-                self.over(transport).filter_map(|cell| Some(cell.main.first()?.duration)).max();
-            let check = Check::new(Area::Dns, name, status, account.over(transport)).took(slowest);
-            verdict.line(
-                check,
-                &[Topic::Resolver, Topic::DnsTransport, Topic::Lookup, Topic::ResolvConf],
-            );
-        }
-    }
-
     pub fn details(&self) -> impl Iterator<Item = DnsDetails> {
         self.cells.iter().filter_map(|cell| {
             let answer = cell.main.first()?;
@@ -218,9 +205,4 @@ impl<'a> Health<'a> {
             .map(Cell::passes)
             .reduce(|one, other| one || other)
     }
-}
-
-/// The name exists, but has no record of the type that was asked for.
-pub fn is_empty(reply: &Reply) -> bool {
-    reply.rcode == Rcode::NoError && !reply.truncated && reply.addresses.is_empty()
 }

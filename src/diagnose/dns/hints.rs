@@ -2,10 +2,10 @@
 
 use std::net::SocketAddr;
 
-use super::Judged;
+use super::round::Judged;
 use crate::{
     diagnose::Coverage,
-    model::{Cause, Diagnosed, DnsCause, ServerFault, Subject, Topic},
+    model::{Diagnosed, DnsCause, ServerFault, Subject, Topic},
 };
 
 /// The default asks everything, as `check` does.
@@ -31,24 +31,16 @@ impl Hints {
     }
 
     pub fn after(&self, judged: &Judged, coverage: Coverage) -> Self {
-        let names = |is_it: fn(&DnsCause) -> bool| {
-            judged
-                .verdict
-                .causes
-                .iter()
-                .any(|named| matches!(&named.cause, Cause::Dns(cause) if is_it(cause)))
+        let find = |is_it: fn(&DnsCause) -> bool| {
+            judged.verdict.causes.iter().find(|found| found.dns_cause().is_some_and(is_it))
         };
-        let needs_poll = names(|cause| {
+        let uncached = find(|cause| matches!(cause, DnsCause::UncachedNamesFailing { .. }));
+        let polled = find(|cause| {
             matches!(cause, DnsCause::AnswersDisagree { .. } | DnsCause::EdnsFailing { .. })
         });
-        let is_lossy = names(|cause| {
-            matches!(
-                cause,
-                DnsCause::Servers {
-                    fault: ServerFault::Loss { .. } | ServerFault::UpstreamUnsteady { .. },
-                    ..
-                }
-            )
+        let loss = find(|cause| {
+            let DnsCause::Servers { fault, .. } = cause else { return false };
+            matches!(fault, ServerFault::Loss { .. } | ServerFault::UpstreamUnsteady { .. })
         });
         let was_polled = judged.verdict.judged.contains(&Subject::node_wide(Topic::Answers));
         let renew =
@@ -57,12 +49,15 @@ impl Hints {
             coverage,
             suspect_pods: judged.failing_pods.clone(),
             nonce: self.nonce.wrapping_add(1),
-            uncached: judged.uncached.clone(),
+            uncached: uncached.cloned(),
             rounds: self.rounds.wrapping_add(1),
-            polling: renew(needs_poll, self.polling + u8::from(self.polling > 0 && !was_polled)),
-            sampling: renew(is_lossy, self.sampling),
+            polling: renew(
+                polled.is_some(),
+                self.polling + u8::from(self.polling > 0 && !was_polled),
+            ),
+            sampling: renew(loss.is_some(), self.sampling),
             uncached_checks: renew(
-                judged.uncached.is_some() != self.uncached.is_some(),
+                uncached.is_some() != self.uncached.is_some(),
                 self.uncached_checks,
             ),
         }

@@ -4,42 +4,26 @@
 
 use std::time::Duration;
 
-use crate::model::{Flaw, Library, ResolvConf};
+use crate::model::{Effect, Flaw, Library, Rcode, ResolvConf, Said};
 
-/// What a server says to one question, in as much detail as any of the libraries minds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Says {
-    Addresses,
-    /// A CNAME that leads to no address.
-    Alias,
-    Empty,
-    NxDomain,
-    ServFail,
-    /// REFUSED or NOTIMP.
-    Declines,
-    OtherError,
-    Nothing,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One server's response to one question, and how long it took.
+#[derive(Clone, Debug)]
 pub struct Heard {
-    pub says: Says,
+    pub said: Said,
     pub after: Duration,
 }
 
 impl Heard {
-    pub const fn at_once(says: Says) -> Self {
-        Self { says, after: Duration::ZERO }
+    pub const fn at_once(said: Said) -> Self {
+        Self { said, after: Duration::ZERO }
     }
 
-    pub fn is_final(self) -> bool {
-        matches!(self.says, Says::Addresses | Says::Alias | Says::Empty | Says::NxDomain)
-    }
-
-    fn within(self, patience: Duration) -> Self {
-        match self.says == Says::Nothing || self.after > patience {
-            true => Self { says: Says::Nothing, after: patience },
-            false => self,
+    /// What a library has if it accepts a reply until `deadline`, and else gives up after `timeout`.
+    fn within(&self, deadline: Duration, timeout: Duration) -> Self {
+        let is_reply = self.said.is_final() || matches!(self.said, Said::Code(_));
+        match is_reply && self.after <= deadline {
+            true => self.clone(),
+            false => Self { said: NOTHING, after: timeout },
         }
     }
 }
@@ -55,14 +39,8 @@ pub struct Answers {
     pub as_is: Vec<Pair>,
 }
 
-/// How one library's lookup ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fate {
-    pub finds: bool,
-    pub takes: Duration,
-}
-
-pub fn resolve(library: Library, name: &str, conf: &ResolvConf, answers: &Answers) -> Fate {
+/// How one library's lookup ends: the time that it takes to find an address, or failure.
+pub fn resolve(library: Library, name: &str, conf: &ResolvConf, answers: &Answers) -> Effect {
     let mut takes = Duration::ZERO;
     let mut attempt = |servers: &[Pair]| {
         let (next, took) = match library {
@@ -90,7 +68,7 @@ pub fn resolve(library: Library, name: &str, conf: &ResolvConf, answers: &Answer
     if !as_is_first && !matches!(next, Next::Stop { .. }) {
         next = attempt(&answers.as_is);
     }
-    Fate { finds: next == Next::Stop { found: true }, takes }
+    if next == (Next::Stop { found: true }) { Effect::Takes(takes) } else { Effect::Fails }
 }
 
 /// What a library does after one name.
@@ -104,70 +82,72 @@ enum Next {
 /// Asks the servers in turn, and makes do with one answer of the two.
 fn glibc(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     // It keeps its socket, so a late reply to one attempt serves the next.
-    let patience = conf.timeout * conf.attempts.into();
-    let (mut took, mut last) = (Duration::ZERO, Says::Nothing);
+    let deadline = conf.timeout * conf.attempts.into();
+    let (mut took, mut last) = (Duration::ZERO, NOTHING);
     for pair in (0..conf.attempts).flat_map(|_| servers) {
-        let [a, aaaa] = pair.map(|heard| match heard.within(patience) {
-            Heard { says: Says::Nothing, .. } => heard.within(conf.timeout),
-            heard => heard,
-        });
-        let aaaa = if conf.no_aaaa { Heard::at_once(Says::Empty) } else { aaaa };
-        let has = |says| a.says == says || aaaa.says == says;
-        let is_taken = |heard: Heard| heard.is_final() || heard.says == Says::OtherError;
-        took += both(a, aaaa, conf.single_request);
-        last = a.says;
-        if a.says == Says::Nothing || !(is_taken(a) || is_taken(aaaa)) {
+        let [a, aaaa] = pair.each_ref().map(|heard| heard.within(deadline, conf.timeout));
+        let aaaa = if conf.no_aaaa { Heard::at_once(Said::Empty) } else { aaaa };
+        took += both(&a, &aaaa, conf.single_request);
+        let tries_next_server = |said: &Said| {
+            matches!(*said, NOTHING | Said::Code(Rcode::ServFail | Rcode::Refused | Rcode::NOTIMP))
+        };
+        if a.said == NOTHING || (tries_next_server(&a.said) && tries_next_server(&aaaa.said)) {
+            last = a.said;
             continue;
         }
         // Before it gives up on AAAA, it asks one at a time, and then from a new socket.
-        if aaaa.says == Says::Nothing {
+        if aaaa.said == NOTHING {
             took += conf.timeout * if conf.single_request { 1 } else { 2 };
         }
-        let next = match has(Says::Addresses) {
-            found if found || has(Says::Alias) => Next::Stop { found },
-            _ if a.says == Says::OtherError => Next::SkipSearchList,
-            _ => Next::Search,
+        let next = match (&a.said, &aaaa.said) {
+            (Said::Answered, _) | (_, Said::Answered) => Next::Stop { found: true },
+            (Said::Alias(_), _) | (_, Said::Alias(_)) => Next::Stop { found: false },
+            (a, _) if a.is_final() || tries_next_server(a) => Next::Search,
+            _ => Next::SkipSearchList,
         };
         return (next, took);
     }
-    (if last == Says::ServFail { Next::Search } else { Next::SkipSearchList }, took)
+    (if last == Said::Code(Rcode::ServFail) { Next::Search } else { Next::SkipSearchList }, took)
 }
 
 /// Asks all servers at once, ignores errors, and needs both answers.
 fn musl(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let [a, aaaa] = [0, 1].map(|record| {
-        let finals = servers.iter().map(|pair| pair[record]).filter(|heard| heard.is_final());
+        let finals = servers.iter().map(|pair| &pair[record]).filter(|it| it.said.is_final());
         let first = finals.min_by_key(|heard| heard.after);
-        first.unwrap_or(Heard::at_once(Says::Nothing)).within(conf.timeout)
+        first.unwrap_or(&Heard::at_once(NOTHING)).within(conf.timeout, conf.timeout)
     });
-    let next = match (a.says, aaaa.says) {
-        (Says::Nothing, _) => Next::Stop { found: false },
-        (Says::NxDomain, _) | (_, Says::NxDomain) => Next::Search,
-        (_, Says::Nothing) => Next::Stop { found: false },
-        (a, aaaa) => Next::Stop { found: a == Says::Addresses || aaaa == Says::Addresses },
+    let next = match (&a.said, &aaaa.said) {
+        (&NOTHING, _) => Next::Stop { found: false },
+        (&Said::NXDOMAIN, _) | (_, &Said::NXDOMAIN) => Next::Search,
+        (_, &NOTHING) => Next::Stop { found: false },
+        (a, aaaa) => Next::Stop { found: *a == Said::Answered || *aaaa == Said::Answered },
     };
-    (next, both(a, aaaa, false))
+    (next, both(&a, &aaaa, false))
 }
 
 /// Follows each type through the servers by itself, and searches on after anything but an address.
 fn go(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let [a, aaaa] = [0, 1].map(|record| {
-        let mut sum = Heard::at_once(Says::Nothing);
+        let mut sum = Heard::at_once(NOTHING);
         for pair in (0..conf.attempts).flat_map(|_| servers) {
-            if !sum.is_final() {
-                let heard = pair[record].within(conf.timeout);
-                sum = Heard { says: heard.says, after: sum.after + heard.after };
+            if !sum.said.is_final() {
+                let heard = pair[record].within(conf.timeout, conf.timeout);
+                sum = Heard { said: heard.said, after: sum.after + heard.after };
             }
         }
         sum
     });
-    let found = a.says == Says::Addresses || aaaa.says == Says::Addresses;
-    (if found { Next::Stop { found } } else { Next::Search }, both(a, aaaa, conf.single_request))
+    let found = a.said == Said::Answered || aaaa.said == Said::Answered;
+    (if found { Next::Stop { found } } else { Next::Search }, both(&a, &aaaa, conf.single_request))
 }
 
-fn both(a: Heard, aaaa: Heard, in_turn: bool) -> Duration {
+fn both(a: &Heard, aaaa: &Heard, in_turn: bool) -> Duration {
     if in_turn { a.after + aaaa.after } else { a.after.max(aaaa.after) }
 }
+
+/// Stands for every response that a library would not take for a reply.
+const NOTHING: Said = Said::NotAsked;
 
 #[cfg(test)]
 mod tests {
@@ -178,30 +158,33 @@ mod tests {
         let pair = |text: &str| {
             let after = Duration::from_millis(100) * text[2..].parse().unwrap_or(0);
             [0, 1].map(|index| {
-                let says = match text.as_bytes()[index] {
-                    b'a' => Says::Addresses,
-                    b'c' => Says::Alias,
-                    b'e' => Says::Empty,
-                    b'n' => Says::NxDomain,
-                    b's' => Says::ServFail,
-                    b'r' => Says::Declines,
-                    b'f' => Says::OtherError,
-                    _ => Says::Nothing,
+                let said = match text.as_bytes()[index] {
+                    b'a' => Said::Answered,
+                    b'c' => Said::Alias("gone.test".into()),
+                    b'e' => Said::Empty,
+                    b'n' => Said::NXDOMAIN,
+                    b's' => Said::Code(Rcode::ServFail),
+                    b'r' => Said::Code(Rcode::Refused),
+                    b'i' => Said::Code(Rcode::NOTIMP),
+                    b'f' => Said::Code(Rcode::FORMERR),
+                    b'w' => Said::Renamed("other.test".into()),
+                    _ => Said::Silence(after),
                 };
-                Heard { says, after }
+                Heard { said, after }
             })
         };
         text.split('|').map(pair).collect()
     }
 
-    /// The seconds that glibc, musl and Go take, with `!` for a failure. The last name is the bare one.
+    /// The seconds that glibc, musl and Go take, or `!` for a failure. The last name is the bare one.
     fn fates(conf: &ResolvConf, names: &str) -> String {
         let mut suffixed: Vec<_> = names.split(' ').map(servers).collect();
         let answers = Answers { as_is: suffixed.pop().unwrap(), suffixed };
-        let fates = Library::ALL.map(|library| {
-            let Fate { finds, takes } = resolve(library, "sts.lab.test", conf, &answers);
-            format!("{}{}", takes.as_secs_f32(), if finds { "" } else { "!" })
-        });
+        let fates =
+            Library::ALL.map(|library| match resolve(library, "sts.lab.test", conf, &answers) {
+                Effect::Takes(time) => time.as_secs_f32().to_string(),
+                _ => "!".to_owned(),
+            });
         fates.join(" ")
     }
 
@@ -210,26 +193,35 @@ mod tests {
         let conf = ResolvConf { ndots: 5, ..ResolvConf::default() };
         for (names, expected) in [
             ("nn nn ae", "0 0 0"),
-            ("nn nn", "0! 0! 0!"),
-            ("nn an", "0 0! 0"),
-            ("nn as", "0 5! 0"),
-            ("nn a-", "15 5! 10"),
-            ("nn sa", "0 5! 0"),
-            ("nn -a", "10! 5! 10"),
-            ("ee ae", "0 0! 0"),
+            ("nn nn", "! ! !"),
+            ("nn an", "0 ! 0"),
+            ("nn as", "0 ! 0"),
+            ("nn a-", "15 ! 10"),
+            ("nn sa", "0 ! 0"),
+            ("nn -a", "! ! 10"),
+            ("ee ae", "0 ! 0"),
             ("ne ae", "0 0 0"),
-            ("nc ae", "0! 0 0"),
+            ("nc ae", "! 0 0"),
             ("ns ae", "0 5 0"),
-            ("ss ae nn", "0 5! 0"),
-            ("rr ae nn", "0! 5! 0"),
-            ("ff ae nn", "0! 5! 0"),
-            ("rr rr ae", "0 5! 0"),
-            ("-- -- ae", "10 5! 20"),
+            ("ss ae nn", "0 ! 0"),
+            ("rr ae nn", "! ! 0"),
+            ("ff ae nn", "! ! 0"),
+            ("ii ae nn", "! ! 0"),
+            ("fe ae nn", "! ! 0"),
+            ("se ae nn", "0 ! 0"),
+            ("nn ii|ae", "0 0 0"),
+            ("nn ff|ae", "! 0 0"),
+            ("nn ww|ae", "5 0 5"),
+            ("nn ae50", "5 5 5"),
+            ("nn ae100", "10 ! !"),
+            ("nn ae101", "! ! !"),
+            ("rr rr ae", "0 ! 0"),
+            ("-- -- ae", "10 ! 20"),
             ("nn40 nn40 ae", "8 8 8"),
             ("nn rr|ae", "0 0 0"),
             ("nn --|ae", "5 0 5"),
-            ("nn ae15|nn", "1.5 0! 1.5"),
-            ("nn ae60", "6 5! 10!"),
+            ("nn ae15|nn", "1.5 ! 1.5"),
+            ("nn ae60", "6 ! !"),
         ] {
             assert_eq!(fates(&conf, names), expected, "{names}");
         }
@@ -240,12 +232,12 @@ mod tests {
         let usual = || ResolvConf { ndots: 5, ..ResolvConf::default() };
         let impatient = ResolvConf { timeout: Duration::from_secs(1), attempts: 1, ..usual() };
         for (conf, names, expected) in [
-            (impatient, "nn ae15", "1! 1! 1!"),
+            (impatient, "nn ae15", "! ! !"),
             (ResolvConf { ndots: 1, ..usual() }, "-- ae", "0 0 0"),
-            (ResolvConf { ndots: 1, ..usual() }, "ae nn", "0 0! 0"),
-            (ResolvConf { no_aaaa: true, ..usual() }, "nn a-", "0 5! 10"),
+            (ResolvConf { ndots: 1, ..usual() }, "ae nn", "0 ! 0"),
+            (ResolvConf { no_aaaa: true, ..usual() }, "nn a-", "0 ! 10"),
             (ResolvConf { single_request: true, ..usual() }, "nn ae10", "2 1 2"),
-            (ResolvConf { flaws: vec![Flaw::LongSearchLine], ..usual() }, "ae nn", "0 0! 0"),
+            (ResolvConf { flaws: vec![Flaw::LongSearchLine], ..usual() }, "ae nn", "0 ! 0"),
         ] {
             assert_eq!(fates(&conf, names), expected, "{names}");
         }

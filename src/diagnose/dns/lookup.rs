@@ -3,11 +3,22 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    DnsLog, Resolver,
-    candidate::{Asking, Candidate, Standing},
+    candidate::{Candidate, Standing},
     libraries::{Answers, Pair},
+    series::DnsLog,
 };
-use crate::model::{DnsPlan, Query, Server, ServerRole, Walk};
+use crate::model::{DnsPlan, Query, Server, ServerRole, Transport, Walk, Wanted};
+
+/// Where lookups are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resolver {
+    pub server: Server,
+    pub transport: Transport,
+    /// The kind of name that it has answered, the cluster's by preference.
+    pub answers: Option<Wanted>,
+    /// How many of resolv.conf's first servers never replied, and so are not worth another wait.
+    pub dead_nameservers: usize,
+}
 
 /// The inquiry into one name.
 pub struct Lookup<'a> {
@@ -30,55 +41,47 @@ pub struct LookedUp {
     pub(super) absolute: Option<Candidate>,
 }
 
-impl<'a> Lookup<'a> {
+impl Lookup<'_> {
     pub fn wanted(&self, log: &DnsLog) -> Vec<Query> {
         let (walk, absolute) = self.walk(log);
-        let mut wanted = Vec::new();
-        walk.iter().chain(&absolute).for_each(|asking| asking.add_wanted(&mut wanted));
-        wanted
+        walk.into_iter().chain(absolute).flat_map(|step| step.wanted).collect()
     }
 
     pub fn finish(&self, log: &DnsLog, duration: Duration) -> LookedUp {
-        let (walk, absolute) = self.walk(log);
+        let (mut walk, absolute) = self.walk(log);
+        // The agent keeps one of these for each name.
+        walk.shrink_to_fit();
         LookedUp {
             name: self.name.to_owned(),
             duration,
             spoilt: log.observations().filter(|(_, answer)| answer.is_void()).count(),
             resolver: self.resolver,
-            walk: walk.iter().map(Asking::finish).collect(),
-            absolute: absolute.as_ref().map(Asking::finish),
+            walk,
+            absolute,
         }
     }
 
     /// The suffixes are asked all at once, which shows the same as asking in turn and is quicker.
-    fn walk<'l>(&self, log: &'l DnsLog) -> (Vec<Asking<'l>>, Option<Asking<'l>>)
-    where
-        'a: 'l,
-    {
+    fn walk(&self, log: &DnsLog) -> (Vec<Candidate>, Option<Candidate>) {
         let conf = &self.plan.resolv_conf;
         let Resolver { server, transport, .. } = self.resolver;
-        let ask = |suffix| Asking::new(self.name, suffix, server, self.fallbacks(), transport, log);
+        let ask =
+            |suffix| Candidate::read(self.name, suffix, server, self.fallbacks(), transport, log);
         let as_is_first = conf.tries_as_is_first(self.name);
         let mut walk = Vec::new();
         if as_is_first {
             walk.push(ask(None));
-            if self.name.ends_with('.')
-                || !matches!(walk[0].standing(), Standing::Missing | Standing::Empty)
-            {
+            if self.name.ends_with('.') || walk[0].standing != Standing::NotFound {
                 return (walk, None);
             }
         }
         let fitting =
             conf.search.iter().filter(|suffix| self.name.len() + 1 + suffix.len() <= MAX_NAME);
         for suffix in fitting {
-            let asking = ask(Some(suffix));
-            let is_found = asking.standing() == Standing::Found;
-            // CoreDNS's autopath answers for the name itself, by way of a CNAME.
-            let may_be_hijack = is_found
-                && !as_is_first
-                && !self.is_short_name_in(suffix)
-                && asking.alias() != Some(self.name);
-            walk.push(asking);
+            let step = ask(Some(suffix));
+            let is_found = step.standing == Standing::Found;
+            let may_be_hijack = !as_is_first && !self.is_short_name_in(suffix) && !step.is_autopath;
+            walk.push(step);
             if is_found {
                 return (walk, may_be_hijack.then(|| ask(None)));
             }
@@ -149,9 +152,7 @@ impl LookedUp {
     }
 
     pub(super) fn is_autopath(&self) -> bool {
-        self.walk
-            .last()
-            .is_some_and(|last| last.suffix.is_some() && last.alias.as_ref() == Some(&self.name))
+        self.walk.last().is_some_and(|last| last.is_autopath)
     }
 
     pub(super) fn evidence(&self) -> Walk {

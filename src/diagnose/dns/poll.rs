@@ -5,15 +5,13 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    DnsLog, LookedUp,
     candidate::{Candidate, Standing},
-    libraries::Says,
-    lookup::needs_other_dns,
-    series::{most_telling, said, usable},
+    lookup::{LookedUp, needs_other_dns},
+    series::{DnsLog, most_telling, usable},
 };
 use crate::model::{
-    Answer, DnsPlan, Manner, Opinion, Query, Question, Rcode, RecordType, Said, Server, ServerRole,
-    State, Tally, Transport,
+    Answer, DnsPlan, Manner, Opinion, Query, Question, RecordType, Said, Server, ServerRole, State,
+    Tally, Transport,
 };
 
 /// The inquiry that follows a lookup.
@@ -46,13 +44,13 @@ impl<'a> Poll<'a> {
     /// `None` if there is nothing to ask.
     pub fn new(lookup: &'a LookedUp, plan: &'a DnsPlan, is_thorough: bool) -> Option<Self> {
         let found = lookup.found();
-        let says = |index: usize| found.map(|found| found.heard[0][index].says);
         let is_denied = found.is_none()
-            && lookup.walk.iter().any(|step| {
-                step.suffix.is_none()
-                    && matches!(step.standing, Standing::Missing | Standing::Empty)
-            });
-        let is_half_denied = says(0) == Some(Says::NxDomain) || says(1) == Some(Says::NxDomain);
+            && lookup
+                .walk
+                .iter()
+                .any(|it| it.suffix.is_none() && it.standing == Standing::NotFound);
+        let is_half_denied =
+            found.is_some_and(|step| step.heard[0].iter().any(|it| it.said == Said::NXDOMAIN));
         // Each repeat of a long answer would cost a TCP connection.
         let is_cheap = found.is_some_and(|found| !found.needed_tcp());
         let records = match found {
@@ -67,7 +65,7 @@ impl<'a> Poll<'a> {
             _ => Vec::new(),
         };
         let is_answered = |step: &Candidate| {
-            step.heard.last().is_some_and(|[a, aaaa]| a.is_final() && aaaa.is_final())
+            step.heard.last().is_some_and(|pair| pair.iter().all(|heard| heard.said.is_final()))
         };
         let waits =
             lookup.walk.iter().flat_map(|step| step.heard.as_flattened()).map(|heard| heard.after);
@@ -127,7 +125,8 @@ impl<'a> Poll<'a> {
         let addresses = votes().filter_map(usable).flat_map(|reply| &reply.addresses).copied();
         let losses = votes().filter(|answer| !answer.is_void() && usable(answer).is_none()).count();
 
-        let edns: Vec<_> = self.edns_answers(log).filter(|answer| !answer.is_void()).collect();
+        let edns = log.observations().filter(|(query, _)| query.manner == Manner::Edns);
+        let edns: Vec<_> = edns.map(|(_, answer)| answer).filter(|it| !it.is_void()).collect();
         let plain_is_clean = self
             .records
             .first()
@@ -148,7 +147,7 @@ impl<'a> Poll<'a> {
             losses: if votes().any(|answer| usable(answer).is_some()) { losses } else { 0 },
             opinions,
             failing_edns: edns_fails.then(|| Tally {
-                said: said(most_telling(edns.iter().copied())),
+                said: Said::of(most_telling(edns.iter().copied())),
                 tries: edns.len(),
                 failed: edns.len(),
                 after_truncation: false,
@@ -159,22 +158,16 @@ impl<'a> Poll<'a> {
 
     /// Whom to ask, and how often. The pods are asked only to learn who says what.
     fn voters(&self, log: &DnsLog) -> Vec<(Server, u8)> {
-        let mut voters = vec![(
-            self.server(),
-            if self.lookup.found().is_some() { REPEATS } else { REPEATS + 2 },
-        )];
+        let repeats = if self.lookup.found().is_some() { REPEATS } else { REPEATS + 2 };
+        let mut voters = vec![(self.server(), repeats)];
         let is_split = self.records.iter().any(|&record| {
             let opinion = self.opinion(self.server(), record, log);
             opinion.exists > 0 && opinion.missing > 0
         });
-        let with_role = |role, addresses: &'a [_]| {
-            (0..).zip(addresses).map(move |(index, &address)| Server { role, index, address })
-        };
-        let service = with_role(ServerRole::Service, &self.plan.service_ips)
-            .filter(|_| self.lookup.found().is_none());
-        let pods = with_role(ServerRole::Pod, self.plan.pods.addresses())
-            .filter(|_| is_split)
-            .take(MAX_PODS);
+        let service = ServerRole::Service.servers(&self.plan.service_ips);
+        let service = service.filter(|_| self.lookup.found().is_none());
+        let pods = ServerRole::Pod.servers(self.plan.pods.addresses());
+        let pods = pods.filter(|_| is_split).take(MAX_PODS);
         let nameservers = self.plan.nameservers().skip(self.lookup.resolver.dead_nameservers);
         let others = nameservers.chain(service.take(1)).map(|server| (server, 1));
         for (server, times) in others.chain(pods.map(|pod| (pod, POD_REPEATS))) {
@@ -187,24 +180,15 @@ impl<'a> Poll<'a> {
 
     fn opinion(&self, server: Server, record: RecordType, log: &DnsLog) -> Opinion {
         let mut opinion = Opinion { server, record, exists: 0, missing: 0 };
-        // An empty answer for AAAA still says that the name exists.
-        let empty_denies = record == self.records[0];
-        let mut count = |has_addresses: bool, is_denied: bool| match is_denied
-            || (empty_denies && !has_addresses)
-        {
-            true => opinion.missing += 1,
-            false => opinion.exists += 1,
-        };
-        for reply in
-            self.votes(server, record, log).filter_map(usable).filter(|reply| !reply.truncated)
-        {
-            count(!reply.addresses.is_empty(), reply.rcode == Rcode::NxDomain);
-        }
-        if let Some(step) = self.step.filter(|step| step.server == server) {
-            match if record == RecordType::A { &step.tried.a.said } else { &step.tried.aaaa.said } {
-                Said::Answered => count(true, false),
-                Said::Empty | Said::Alias(_) => count(false, false),
-                Said::Code(Rcode::NxDomain) => count(false, true),
+        let step = self.step.filter(|step| step.server == server).map(|step| &step.tried);
+        let first =
+            step.map(|it| if record == RecordType::A { &it.a } else { &it.aaaa }.said.clone());
+        for said in self.votes(server, record, log).map(|it| Said::of(Some(it))).chain(first) {
+            match said {
+                Said::Answered => opinion.exists += 1,
+                // Where A is polled too, an empty answer for AAAA still says that the name exists.
+                Said::Empty | Said::Alias(_) if record != self.records[0] => opinion.exists += 1,
+                said if said.is_final() => opinion.missing += 1,
                 _ => {}
             }
         }
@@ -226,12 +210,6 @@ impl<'a> Poll<'a> {
 
     fn tries_edns(&self) -> bool {
         self.lookup.found().is_some() && self.lookup.resolver.transport == Transport::Udp
-    }
-
-    fn edns_answers<'l>(&self, log: &'l DnsLog) -> impl Iterator<Item = &'l Answer> + use<'l> {
-        log.observations()
-            .filter(|(query, _)| query.manner == Manner::Edns)
-            .map(|(_, answer)| answer)
     }
 
     /// Asked after the first has ended, so that a cache has had its chance.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::DnsLog;
+use super::series::DnsLog;
 use crate::model::{Answer, Losses, Manner, Query, Question, RecordType, State};
 
 /// The inquiry into loss.

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::DnsLog;
 use crate::model::{
-    Answer, Failure, Manner, Query, Question, Rcode, RecordType, Reply, Said, State, Tally,
+    Answer, Failure, Log, Manner, Query, Question, Rcode, RecordType, Reply, Said, State, Tally,
     Transport,
 };
+
+pub type DnsLog = Log<Query, Answer>;
 
 pub struct Series<'a> {
     pub question: Question,
@@ -14,25 +15,29 @@ pub struct Series<'a> {
     is_paired: bool,
     /// The repeats are wanted, and count, whatever became of the first attempt.
     is_insistent: bool,
-    attempts: [Progress<'a>; ATTEMPTS as usize],
-}
-
-#[derive(Clone, Copy)]
-enum Progress<'a> {
-    Open,
-    Stalled,
-    Done(&'a Answer),
+    /// `None` for one that has not been sent.
+    attempts: [Option<&'a State<Answer>>; ATTEMPTS as usize],
 }
 
 impl<'a> Series<'a> {
     pub fn new(question: Question, log: &'a DnsLog) -> Self {
-        Self::read(question, false, log)
+        let mut attempts = [None; ATTEMPTS as usize];
+        for (query, state) in log.iter() {
+            let (asked, is_pair) = (&query.question, query.manner == Manner::Paired);
+            let is_ours = (asked.server, asked.transport) == (question.server, question.transport)
+                && (is_pair || asked.record == question.record)
+                && asked.name == question.name;
+            if let Some(attempt) = attempts.get_mut(usize::from(query.attempt)).filter(|_| is_ours)
+            {
+                *attempt = Some(state);
+            }
+        }
+        Self { question, is_paired: false, is_insistent: false, attempts }
     }
 
     /// For A or AAAA, asked as a C library asks.
     pub fn paired(question: Question, log: &'a DnsLog) -> Self {
-        let is_paired = question.transport == Transport::Udp;
-        Self::read(question, is_paired, log)
+        Self { is_paired: question.transport == Transport::Udp, ..Self::new(question, log) }
     }
 
     pub fn insist(&mut self) {
@@ -50,20 +55,16 @@ impl<'a> Series<'a> {
     }
 
     pub fn is_troubled(&self) -> bool {
-        match self.attempts[0] {
-            Progress::Stalled => true,
-            Progress::Done(answer) => usable(answer).is_none(),
-            Progress::Open => false,
-        }
+        self.is_settled() && self.first().and_then(usable).is_none()
     }
 
     /// Whether the first attempt has ended or stalled.
     pub fn is_settled(&self) -> bool {
-        !matches!(self.attempts[0], Progress::Open)
+        !matches!(self.attempts[0], None | Some(State::Running))
     }
 
     pub fn is_over(&self) -> bool {
-        self.tries() == self.counted().len()
+        self.tries() == self.counted()
     }
 
     pub fn tries(&self) -> usize {
@@ -71,7 +72,7 @@ impl<'a> Series<'a> {
     }
 
     pub fn first(&self) -> Option<&'a Answer> {
-        self.attempts[0].answer()
+        self.answer(0)
     }
 
     /// A reply that says what the name is, or that it is not.
@@ -108,37 +109,12 @@ impl<'a> Series<'a> {
         let failed = if self.reply().is_some() { self.failures() } else { tries };
         // How often a sound question was repeated says nothing.
         let tries = if failed == 0 { 1 } else { tries };
-        Tally { said: said(self.telling()), tries, failed, after_truncation: false }
-    }
-
-    fn read(question: Question, is_paired: bool, log: &'a DnsLog) -> Self {
-        let mut attempts = [Progress::Open; ATTEMPTS as usize];
-        for (query, state) in log.iter() {
-            let (asked, is_pair) = (&query.question, query.manner == Manner::Paired);
-            let is_ours = (asked.server, asked.transport) == (question.server, question.transport)
-                && (is_pair || asked.record == question.record)
-                && asked.name == question.name;
-            if let Some(attempt) = attempts.get_mut(usize::from(query.attempt)).filter(|_| is_ours)
-            {
-                *attempt = match state {
-                    State::Running => Progress::Open,
-                    State::Stalled(_) => Progress::Stalled,
-                    State::Done(Answer { aaaa: Some(second), .. })
-                        if question.record == RecordType::Aaaa =>
-                    {
-                        Progress::Done(second)
-                    }
-                    State::Done(answer) => Progress::Done(answer),
-                };
-            }
-        }
-        Self { question, is_paired, is_insistent: false, attempts }
+        Tally { said: Said::of(self.telling()), tries, failed, after_truncation: false }
     }
 
     /// Those that have not ended yet.
     fn queries(&self, attempts: Range<u8>) -> impl Iterator<Item = Query> {
-        let open =
-            attempts.filter(|attempt| self.attempts[usize::from(*attempt)].answer().is_none());
+        let open = attempts.filter(|attempt| self.answer(usize::from(*attempt)).is_none());
         open.map(|attempt| {
             let (record, manner) = match self.is_paired && attempt == 0 {
                 true => (RecordType::A, Manner::Paired),
@@ -149,22 +125,20 @@ impl<'a> Series<'a> {
     }
 
     /// Repeats that only a stall set off prove nothing once the first attempt is answered.
-    fn counted(&self) -> &[Progress<'a>] {
+    fn counted(&self) -> usize {
         let is_answered = !self.is_insistent && self.first().and_then(usable).is_some();
-        if is_answered { &self.attempts[..1] } else { &self.attempts }
+        if is_answered { 1 } else { self.attempts.len() }
     }
 
     fn answers(&self) -> impl Iterator<Item = &'a Answer> {
-        self.counted().iter().filter_map(|attempt| attempt.answer())
+        (0..self.counted()).filter_map(|attempt| self.answer(attempt))
     }
-}
 
-impl<'a> Progress<'a> {
-    fn answer(self) -> Option<&'a Answer> {
-        match self {
-            Self::Done(answer) => Some(answer),
-            Self::Open | Self::Stalled => None,
-        }
+    /// Of a paired query's two answers, it takes the one for this question's type.
+    fn answer(&self, attempt: usize) -> Option<&'a Answer> {
+        let answer = self.attempts[attempt]?.observation()?;
+        let aaaa = answer.aaaa.as_deref().filter(|_| self.question.record == RecordType::Aaaa);
+        Some(aaaa.unwrap_or(answer))
     }
 }
 
@@ -182,19 +156,6 @@ pub fn most_telling<'a>(answers: impl Iterator<Item = &'a Answer>) -> Option<&'a
         Err(Failure::Local(_)) => 4,
         Err(_) => 2,
     })
-}
-
-pub fn said(answer: Option<&Answer>) -> Said {
-    let Some(answer) = answer else { return Said::NotAsked };
-    match &answer.outcome {
-        Ok(Reply { renamed: Some(name), .. }) => Said::Renamed(name.clone()),
-        Ok(reply) if reply.truncated => Said::Truncated,
-        Ok(reply) if reply.rcode != Rcode::NoError => Said::Code(reply.rcode),
-        Ok(reply) if !reply.addresses.is_empty() => Said::Answered,
-        Ok(reply) => reply.alias.clone().map_or(Said::Empty, Said::Alias),
-        Err(Failure::Timeout) => Said::Silence(answer.duration),
-        Err(failure) => Said::Failed(failure.clone()),
-    }
 }
 
 /// With a third of all queries lost, about one question in a hundred loses them all.

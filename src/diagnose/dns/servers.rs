@@ -1,33 +1,30 @@
 //! Which servers to ask what.
 
-mod choice;
-
 use std::net::{IpAddr, SocketAddr};
 
-pub use self::choice::{Choice, Resolver};
 use super::{
-    DnsLog, Hints, Observed,
-    health::{Cell, Health, is_empty},
+    health::{Cell, Health},
+    hints::Hints,
     lookup::{MAX_NAME, is_cluster_name, needs_other_dns},
-    policy,
-    series::Series,
-    uncached::{LABEL_BYTES, Labels, Uncached},
+    round::Observed,
+    series::{DnsLog, Series},
+    uncached::{self, LABEL_BYTES, Labels},
 };
 use crate::{
     diagnose::Coverage,
     model::{
-        DnsPlan, Failure, Manner, Plan, Query, Question, RecordType, Server, ServerRole, Transport,
-        Wanted,
+        DnsPlan, Failure, Manner, Plan, Query, Question, RecordType, Said, Server, ServerRole,
+        Transport, Wanted,
     },
 };
 
 /// The inquiry into the name servers.
 pub struct Survey<'a> {
     plan: &'a DnsPlan,
-    hints: &'a Hints,
-    cluster_name: String,
+    pub(super) hints: &'a Hints,
+    pub(super) cluster_name: String,
     /// The first is asked always, the second only when the first fails.
-    outside_names: Vec<&'a str>,
+    pub(super) outside_names: Vec<&'a str>,
     /// In order of preference: resolv.conf's, the Service's, the pods.
     servers: Vec<Server>,
     /// The servers beyond these are asked only when something fails.
@@ -57,18 +54,9 @@ impl<'a> Survey<'a> {
             || !dns.service_ips.is_empty()
             || !pods.is_empty();
         let nameservers = if has_questions { dns.resolv_conf.nameservers.as_slice() } else { &[] };
-        let roles = [
-            (ServerRole::ResolvConf, nameservers),
-            (ServerRole::Service, &dns.service_ips),
-            (ServerRole::Pod, &pods),
-        ];
-        let servers = roles.into_iter().flat_map(|(role, addresses)| {
-            addresses.iter().enumerate().map(move |(index, &address)| Server {
-                role,
-                index,
-                address,
-            })
-        });
+        let servers = (ServerRole::ResolvConf.servers(nameservers))
+            .chain(ServerRole::Service.servers(&dns.service_ips))
+            .chain(ServerRole::Pod.servers(&pods));
         let asked_always = nameservers.len() + dns.service_ips.len() + pods_at_once;
         let cluster_name = format!(
             "kubernetes.default.svc.{}",
@@ -103,8 +91,8 @@ impl<'a> Survey<'a> {
         if servers.iter().any(is_lost) {
             wanted.extend(self.reverse_query());
         }
-        if let Some((labels, asked)) = self.labels(&servers) {
-            wanted.extend(labels.wanted(&asked, is_contested(&servers), log));
+        if let Some(labels) = self.labels(&servers) {
+            wanted.extend(labels.wanted(is_contested(&servers), log));
         }
         wanted
     }
@@ -116,7 +104,7 @@ impl<'a> Survey<'a> {
         drop_unrouted_family(&mut servers);
         let is_troubled =
             |cell: &Cell<'_>| cell.main.is_troubled() || (cell.main.is_over() && !cell.passes());
-        let fails_uncached = |server: &Server| Uncached::read(*server, log).tally.failed > 0;
+        let fails_uncached = |server: &Server| uncached::tally(*server, log).failed > 0;
         if servers.iter().flat_map(|health| &health.cells).any(is_troubled)
             || on_trouble.iter().any(fails_uncached)
         {
@@ -128,9 +116,7 @@ impl<'a> Survey<'a> {
                 .filter(|cell| cell.wanted == Wanted::External)
                 .for_each(|cell| cell.main.insist());
         }
-        if policy::refuses_cluster_name(&servers) && self.domain_may_be_right(log) {
-            policy::excuse_cluster_name(&mut servers);
-        }
+        self.allow_for_policy(&mut servers, log, |cell| cell.is_refused());
         servers
     }
 
@@ -139,37 +125,24 @@ impl<'a> Survey<'a> {
         let mut servers = self.health(&observed.servers);
         let zone_answers = self.plan.pod_cluster_domain().is_some_and(|domain| {
             let mut steps = observed.lookups.iter().flat_map(|(lookup, _)| &lookup.walk);
-            steps.any(|step| step.tried.name.ends_with(domain) && step.heard[0][0].is_final())
+            steps.any(|step| step.tried.name.ends_with(domain) && step.heard[0][0].said.is_final())
         });
-        if zone_answers
-            && policy::drops_cluster_name(&servers)
-            && self.domain_may_be_right(&observed.servers)
-        {
-            policy::excuse_cluster_name(&mut servers);
-        }
+        // Silence shows a policy only if other names in the cluster's zone are answered.
+        let is_dropped = |cell: &Cell<'_>| zone_answers && cell.main.is_over() && !cell.replies();
+        self.allow_for_policy(&mut servers, &observed.servers, is_dropped);
         servers
     }
 
-    /// What the servers made of made-up names under this one, if they were asked.
-    pub(super) fn uncached(
-        &self,
-        servers: &[Health<'_>],
-        log: &DnsLog,
-    ) -> Option<(&str, Vec<Uncached>)> {
-        let (labels, asked) = self.labels(servers)?;
-        Some((labels.under, asked.into_iter().map(|server| Uncached::read(server, log)).collect()))
-    }
-
     /// Whom to ask for made-up names: all who resolve the outside name, and pods whose turn it is not.
-    fn labels(&self, servers: &[Health<'_>]) -> Option<(Labels<'a>, Vec<Server>)> {
+    pub(super) fn labels(&self, servers: &[Health<'_>]) -> Option<Labels<'a>> {
         let under = self.outside_names.first()?.trim_end_matches('.');
         let is_wanted = self.hints.asks_uncached() || is_contested(servers);
         if !is_wanted || LABEL_BYTES + under.len() > MAX_NAME || needs_other_dns(under, self.plan) {
             return None;
         }
         let resolves = |health: &&Health<'_>| {
-            let outside = health.over(health.usual).filter(|cell| cell.wanted == Wanted::External);
-            outside.filter_map(|cell| cell.main.reply()).any(|reply| !reply.addresses.is_empty())
+            let reply = health.cell(Wanted::External).and_then(|cell| cell.main.reply());
+            reply.is_some_and(|reply| !reply.addresses.is_empty())
         };
         let mut asked: Vec<_> =
             servers.iter().filter(resolves).map(|health| health.server).collect();
@@ -177,12 +150,37 @@ impl<'a> Survey<'a> {
         asked.first()?;
         let is_resting = |pod: &&Server| servers.iter().all(|health| health.server != **pod);
         asked.extend(self.servers[self.asked_always..].iter().filter(is_resting));
-        Some((Labels { under, nonce: self.hints.nonce, transport: self.transports()[0] }, asked))
+        Some(Labels {
+            under,
+            nonce: self.hints.nonce,
+            transport: self.transports()[0],
+            servers: asked,
+        })
     }
 
-    fn domain_may_be_right(&self, log: &DnsLog) -> bool {
-        let right = self.served_domain(log).or(self.plan.configured_domain.as_deref());
-        right.is_none() || right == self.plan.pod_cluster_domain()
+    /// A DNS policy may keep the cluster name from a pod that never needs it. That is no fault if
+    /// all nameservers and the Service withhold it, resolve outside names, and the domain is right.
+    fn allow_for_policy(
+        &self,
+        servers: &mut [Health<'_>],
+        log: &DnsLog,
+        is_withheld: impl Fn(&Cell<'_>) -> bool,
+    ) {
+        let withholds = |health: &Health<'_>| {
+            health.resolves_outside() == Some(true)
+                && health.cell(Wanted::Cluster).is_some_and(&is_withheld)
+        };
+        let used = || servers.iter().filter(|health| health.server.role != ServerRole::Pod);
+        let right_domain = || self.served_domain(log).or(self.plan.configured_domain.as_deref());
+        if used().next().is_some()
+            && used().all(withholds)
+            && servers.iter().all(|health| health.knows_cluster() != Some(true))
+            && right_domain().is_none_or(|right| Some(right) == self.plan.pod_cluster_domain())
+        {
+            for cell in servers.iter_mut().flat_map(|health| &mut health.cells) {
+                cell.is_withheld = cell.wanted == Wanted::Cluster;
+            }
+        }
     }
 
     /// The domain that the cluster's DNS really serves, if its own address has a reverse name.
@@ -197,6 +195,10 @@ impl<'a> Survey<'a> {
             SocketAddr::V4(_) => (RecordType::A, RecordType::Aaaa),
             SocketAddr::V6(_) => (RecordType::Aaaa, RecordType::A),
         };
+        let cell = |wanted, main, second| {
+            let is_guess = wanted == Wanted::Cluster && domain.is_none();
+            Cell { wanted, is_guess, is_withheld: false, main, second }
+        };
         let mut cells = Vec::new();
         for transport in Transport::BOTH {
             let ask = |name: &str, record| {
@@ -209,29 +211,16 @@ impl<'a> Survey<'a> {
                 let second = match domain.is_none() && is_own {
                     // Its upstream may ignore a name that it does not know. This one needs none.
                     true => main.is_troubled().then(|| ask("localhost", usual)),
-                    false => {
-                        main.reply().is_some_and(is_empty).then(|| ask(&self.cluster_name, other))
-                    }
+                    false => matches!(Said::of(main.telling()), Said::Empty | Said::Alias(_))
+                        .then(|| ask(&self.cluster_name, other)),
                 };
-                cells.push(Cell {
-                    wanted: Wanted::Cluster,
-                    is_guess: domain.is_none(),
-                    is_withheld: false,
-                    main,
-                    second,
-                });
+                cells.push(cell(Wanted::Cluster, main, second));
             }
             if let Some(name) = self.outside_names.first() {
                 let main = ask(name, usual);
                 let spare = self.outside_names.get(1).filter(|_| main.is_troubled());
                 let second = spare.map(|name| ask(name, usual));
-                cells.push(Cell {
-                    wanted: Wanted::External,
-                    is_guess: false,
-                    is_withheld: false,
-                    main,
-                    second,
-                });
+                cells.push(cell(Wanted::External, main, second));
             }
         }
         let has_role = |role| {
@@ -245,12 +234,12 @@ impl<'a> Survey<'a> {
             cells,
             usual: self.transports()[0],
             is_nameserver_and_service,
-            uncached: Uncached::read(server, log),
+            fails_uncached: uncached::shows_failure(server, log),
         }
     }
 
     /// The one that workloads use comes first.
-    fn transports(&self) -> [Transport; 2] {
+    pub(super) fn transports(&self) -> [Transport; 2] {
         if self.plan.resolv_conf.tcp_only {
             [Transport::Tcp, Transport::Udp]
         } else {
@@ -271,14 +260,9 @@ impl<'a> Survey<'a> {
 /// Whether the outside name fails at some working server, and is answered somewhere. One try each
 /// cannot then tell a bad server from an upstream that fails all of them at times.
 fn is_contested(servers: &[Health<'_>]) -> bool {
-    let has_outside = |health: &Health<'_>, is_so: fn(&Series<'_>) -> bool| {
-        health.over(health.usual).any(|cell| cell.wanted == Wanted::External && is_so(&cell.main))
-    };
-    servers.iter().any(|health| {
-        has_outside(health, |series| series.is_troubled())
-            && health.is_up()
-            && health.replies_over(health.usual)
-    }) && servers.iter().any(|health| has_outside(health, |series| series.reply().is_some()))
+    let outside = || servers.iter().filter_map(|it| Some((it, &it.cell(Wanted::External)?.main)));
+    outside().any(|(it, series)| series.is_troubled() && it.is_up() && it.replies_over(it.usual))
+        && outside().any(|(_, series)| series.reply().is_some())
 }
 
 /// A dual-stack Service has an address that a single-stack pod cannot use, and need not.

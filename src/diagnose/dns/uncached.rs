@@ -4,63 +4,25 @@
 
 use std::net::SocketAddr;
 
-use super::{
-    DnsLog, diagnosed,
-    series::{most_telling, said, usable},
-};
+use super::series::{DnsLog, most_telling, usable};
 use crate::model::{
-    Answer, Diagnosed, DnsCause, Level, Manner, Query, Question, Rcode, RecordType, Said, Server,
-    ServerRole, State, Tally, Transport,
+    Answer, Manner, Query, Question, Rcode, RecordType, Said, Server, ServerRole, State, Tally,
+    Transport,
 };
 
 /// What one server made of the made-up names.
-pub struct Uncached {
-    pub server: Server,
-    pub tally: Tally,
+pub fn tally(server: Server, log: &DnsLog) -> Tally {
+    let answers =
+        || states(server.address, log).filter_map(State::observation).filter(|it| !it.is_void());
+    let failures = || answers().filter(|answer| has_failed(answer));
+    let said = Said::of(most_telling(failures()).or_else(|| most_telling(answers())));
+    Tally { said, tries: answers().count(), failed: failures().count(), after_truncation: false }
 }
 
-impl Uncached {
-    pub fn read(server: Server, log: &DnsLog) -> Self {
-        let answers = || {
-            states(server.address, log)
-                .filter_map(State::observation)
-                .filter(|answer| !answer.is_void())
-        };
-        let failures = || answers().filter(|answer| has_failed(answer));
-        let (tries, failed) = (answers().count(), failures().count());
-        let said = said(most_telling(failures()).or_else(|| most_telling(answers())));
-        Self { server, tally: Tally { said, tries, failed, after_truncation: false } }
-    }
-
-    pub fn is_failing(&self) -> bool {
-        self.tally.failed >= 2 && self.tally.failed * 3 >= self.tally.tries
-    }
-
-    pub fn is_sound(&self) -> bool {
-        self.tally.tries > 0 && self.tally.failed == 0
-    }
-
-    /// Whether it shows a failing upstream. Silence for every such name may be a policy's.
-    pub fn shows_failure(&self) -> bool {
-        let Tally { said, tries, failed, .. } = &self.tally;
-        *failed > 0 && !(failed == tries && matches!(said, Said::Silence(_)))
-    }
-}
-
-/// A warning if some server fails on the made-up names. It names the DNS pods if others do better.
-pub fn judge(under: &str, asked: &[Uncached]) -> Option<Diagnosed> {
-    let is_pod = |uncached: &&Uncached| uncached.server.role == ServerRole::Pod;
-    let failing = || asked.iter().filter(|uncached| uncached.is_failing());
-    let sound = asked.iter().filter(is_pod).filter(|pod| pod.is_sound()).map(|pod| pod.server);
-    let sound = sound.filter(|_| failing().any(|uncached| is_pod(&uncached))).collect();
-    let failing: Vec<_> =
-        failing().map(|uncached| (uncached.server, uncached.tally.clone())).collect();
-    let cause = (!failing.is_empty()).then(|| DnsCause::UncachedNamesFailing {
-        under: under.to_owned(),
-        failing,
-        sound,
-    })?;
-    Some(diagnosed(cause).at_level(Level::Warning))
+/// Whether a server shows a failing upstream. Silence for every made-up name may be a policy's.
+pub fn shows_failure(server: Server, log: &DnsLog) -> bool {
+    let Tally { said, tries, failed, .. } = tally(server, log);
+    failed > 0 && !(failed == tries && matches!(said, Said::Silence(_)))
 }
 
 /// The made-up names of one round.
@@ -69,11 +31,14 @@ pub struct Labels<'a> {
     pub under: &'a str,
     pub nonce: u32,
     pub transport: Transport,
+    /// Whom to ask.
+    pub servers: Vec<Server>,
 }
 
 impl Labels<'_> {
     /// Where servers differ or `is_contested`, each is asked enough to tell chance from a bad one.
-    pub fn wanted(&self, servers: &[Server], is_contested: bool, log: &DnsLog) -> Vec<Query> {
+    pub fn wanted(&self, is_contested: bool, log: &DnsLog) -> Vec<Query> {
+        let servers = &self.servers;
         let of = |server: &Server| states(server.address, log);
         let answers = || servers.iter().flat_map(of).filter_map(State::observation);
         let is_troubled = |state: &State<Answer>| match state {

@@ -4,10 +4,8 @@ mod evidence;
 
 use std::{net::SocketAddr, time::Duration};
 
-pub use self::evidence::{
-    Account, Effect, Harm, Losses, Opinion, Said, SearchSettings, Tally, Tried, Walk,
-};
-use crate::model::{Code, Flaw, Library, Server, Transport};
+pub use self::evidence::{Account, Effect, Harm, Losses, Opinion, Said, Tally, Tried, Walk};
+use crate::model::{Code, Flaw, Library, ResolvConf, Server, Transport};
 
 #[derive(Clone, Debug)]
 pub enum DnsCause {
@@ -34,7 +32,7 @@ pub enum DnsCause {
     /// A name with enough dots is found only through the search list, which musl then skips.
     NotSearchedByMusl {
         walk: Walk,
-        settings: SearchSettings,
+        conf: ResolvConf,
     },
     AnswersDisagree {
         name: String,
@@ -75,14 +73,14 @@ pub enum DnsCause {
         suffix: String,
         captured: Tried,
         own: Tried,
-        settings: SearchSettings,
+        conf: ResolvConf,
     },
     SuffixFailing {
         suffix: String,
         server: Server,
         tried: Tried,
         harm: Vec<Harm>,
-        settings: SearchSettings,
+        conf: ResolvConf,
     },
     /// `walk` is the slowest of `names` slow lookups.
     Slow {

@@ -8,8 +8,7 @@ mod reached;
 mod service;
 
 pub use self::dns::{
-    Account, DnsCause, Effect, Harm, Losses, Opinion, Said, SearchSettings, ServerFault, Tally,
-    Tried, Walk,
+    Account, DnsCause, Effect, Harm, Losses, Opinion, Said, ServerFault, Tally, Tried, Walk,
 };
 pub use self::{
     clients::ClientsBlocked,

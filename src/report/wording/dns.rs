@@ -3,9 +3,10 @@
 mod leads;
 mod servers;
 
+use self::servers::{flawed_file, with_own_fix};
 use crate::model::{
-    DnsCause, Effect, Finding, Flaw, Harm, Opinion, Rcode, RecordType, Said, SearchSettings, Tried,
-    Walk, count, list, span,
+    DnsCause, Effect, Finding, Harm, Opinion, Rcode, RecordType, ResolvConf, Said, Tried, Walk,
+    count, list, span,
 };
 
 pub fn finding(cause: &DnsCause) -> Finding {
@@ -41,13 +42,13 @@ fn words(cause: &DnsCause) -> Finding {
         DnsCause::ProxyNotFound { proxy, walk } => {
             new(format!("The name of the proxy {proxy} does not exist")).with_evidence(steps(walk))
         }
-        DnsCause::NotSearchedByMusl { walk, settings } => {
+        DnsCause::NotSearchedByMusl { walk, conf } => {
             let finding = new(format!(
                 "{} is found only through the search list, which musl (Alpine) skips for a name with that many dots",
                 walk.name
             ));
             with_own_fix(
-                finding.with_evidence([search_list(settings)]).with_evidence(steps(walk)),
+                finding.with_evidence([search_list(conf)]).with_evidence(steps(walk)),
                 "Give workloads the full name, or raise `ndots` in their `dnsConfig`.",
             )
         }
@@ -109,20 +110,20 @@ fn words(cause: &DnsCause) -> Finding {
                 format!("{name}: always answered without EDNS; with it, {tally}")
             }))
         }
-        DnsCause::SearchHijack { suffix, captured, own, settings } => {
+        DnsCause::SearchHijack { suffix, captured, own, conf } => {
             new(format!("The search domain {suffix} captures {}", own.name))
-                .with_evidence([search_list(settings)])
+                .with_evidence([search_list(conf)])
                 .with_evidence(
                     [captured, own].map(|step| format!("{}: {}", step.name, list(&step.addresses))),
                 )
         }
-        DnsCause::SuffixFailing { suffix, server, tried, harm, settings } => {
+        DnsCause::SuffixFailing { suffix, server, tried, harm, conf } => {
             let finding = new(format!(
                 "The search domain {suffix} does not answer NXDOMAIN for names that it lacks: {}",
                 harms(harm)
             ))
             .with_evidence([
-                search_list(settings),
+                search_list(conf),
                 format!("asked {server}"),
                 step(tried),
             ]);
@@ -149,39 +150,6 @@ fn words(cause: &DnsCause) -> Finding {
                 ])
         }
     }
-}
-
-fn flawed_file(flaw: Flaw) -> Finding {
-    let (summary, evidence, step) = match flaw {
-        Flaw::NoNameserver => (
-            "resolv.conf names no nameserver, and no lookup works",
-            "without a valid `nameserver` line, resolvers ask 127.0.0.1",
-            "Add a `nameserver` line, with the keyword in the first column.",
-        ),
-        Flaw::CarriageReturns => (
-            "resolv.conf has Windows line ends: lookups fail with glibc",
-            "glibc takes the carriage return for part of the address or search domain before it",
-            "Save the file with LF line ends.",
-        ),
-        Flaw::RootInSearch => (
-            "The search list has a lone dot: lookups fail with musl before 1.2.4 (Alpine before 3.18)",
-            "that musl ends its search at `.`, before it has tried the name itself",
-            "Take the dot out of the `search` line; systemd-resolved writes it on a host without search domains.",
-        ),
-        Flaw::LongSearchLine => (
-            "The search line is too long for musl (Alpine), where short names do not resolve",
-            "musl ignores a line of more than 254 bytes",
-            "Shorten the search list.",
-        ),
-    };
-    Finding::new(crate::model::Code::DnsResolvConfInvalid, summary)
-        .with_evidence([evidence])
-        .with_first_step(step)
-}
-
-/// For a case that the catalogue's fix would send to the wrong team.
-fn with_own_fix(finding: Finding, fix: &str) -> Finding {
-    Finding { fix: format!("{fix} Usual owner: the cluster's platform team.").into(), ..finding }
 }
 
 fn with_policy_hint<'a>(finding: Finding, steps: impl IntoIterator<Item = &'a Tried>) -> Finding {
@@ -249,6 +217,6 @@ fn step(tried: &Tried) -> String {
     format!("{}: {tried}", tried.name)
 }
 
-fn search_list(SearchSettings { ndots, search }: &SearchSettings) -> String {
+fn search_list(ResolvConf { ndots, search, .. }: &ResolvConf) -> String {
     format!("resolv.conf has ndots:{ndots} and the search list {}", list(search))
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr, time::Duration};
 
-use crate::model::{Failure, Library, Rcode, RecordType, Server, Transport, span};
+use crate::model::{Answer, Failure, Library, Rcode, RecordType, Reply, Server, Transport, span};
 
 /// How the tries at one question ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +42,37 @@ pub enum Said {
     Renamed(String),
     Silence(Duration),
     Failed(Failure),
+}
+
+impl Said {
+    pub const NXDOMAIN: Self = Self::Code(Rcode::NxDomain);
+
+    pub fn of(answer: Option<&Answer>) -> Self {
+        match answer {
+            Some(Answer { outcome: Ok(Reply { truncated: true, renamed: None, .. }), .. }) => {
+                Self::Truncated
+            }
+            Some(answer) => Self::ignoring_truncation(answer),
+            None => Self::NotAsked,
+        }
+    }
+
+    /// Reads a truncated reply by what it holds, as a library does when TCP gives no better one.
+    pub fn ignoring_truncation(answer: &Answer) -> Self {
+        match &answer.outcome {
+            Ok(Reply { renamed: Some(name), .. }) => Self::Renamed(name.clone()),
+            Ok(reply) if reply.rcode != Rcode::NoError => Self::Code(reply.rcode),
+            Ok(reply) if !reply.addresses.is_empty() => Self::Answered,
+            Ok(reply) => reply.alias.clone().map_or(Self::Empty, Self::Alias),
+            Err(Failure::Timeout) => Self::Silence(answer.duration),
+            Err(failure) => Self::Failed(failure.clone()),
+        }
+    }
+
+    /// Whether it says what the name has, or that there is no such name.
+    pub fn is_final(&self) -> bool {
+        matches!(*self, Self::Answered | Self::Empty | Self::Alias(_) | Self::NXDOMAIN)
+    }
 }
 
 impl fmt::Display for Said {
@@ -135,12 +166,6 @@ impl fmt::Display for Tried {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct SearchSettings {
-    pub ndots: u8,
-    pub search: Vec<String>,
-}
-
 /// How often one server said that a name has records of a type, and that it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opinion {
@@ -155,6 +180,12 @@ pub struct Opinion {
 pub struct Harm {
     pub library: Library,
     pub effect: Effect,
+}
+
+impl Harm {
+    pub fn worst(harm: &[Self]) -> Option<Effect> {
+        harm.iter().map(|harm| harm.effect).max()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,9 @@
 
 use std::net::SocketAddr;
 
-use super::{flawed_file, with_own_fix};
-use crate::model::{Account, Finding, Flaw, Losses, Server, ServerFault, Transport, count, list};
+use crate::model::{
+    Account, Code, Finding, Flaw, Losses, Server, ServerFault, Transport, count, list,
+};
 
 pub fn finding(fault: &ServerFault, accounts: &[Account]) -> Finding {
     headline(fault).with_evidence(accounts.iter().flat_map(lines))
@@ -138,6 +139,39 @@ fn headline(fault: &ServerFault) -> Finding {
             "This node's conntrack probably still sends the flow to a DNS pod that is gone. Delete such entries with `conntrack -D -p udp --dport 53`, and find out why kube-proxy or the CNI did not.",
         ),
     }
+}
+
+pub fn flawed_file(flaw: Flaw) -> Finding {
+    let (summary, evidence, step) = match flaw {
+        Flaw::NoNameserver => (
+            "resolv.conf names no nameserver, and no lookup works",
+            "without a valid `nameserver` line, resolvers ask 127.0.0.1",
+            "Add a `nameserver` line, with the keyword in the first column.",
+        ),
+        Flaw::CarriageReturns => (
+            "resolv.conf has Windows line ends: lookups fail with glibc",
+            "glibc takes the carriage return for part of the address or search domain before it",
+            "Save the file with LF line ends.",
+        ),
+        Flaw::RootInSearch => (
+            "The search list has a lone dot: lookups fail with musl before 1.2.4 (Alpine before 3.18)",
+            "that musl ends its search at `.`, before it has tried the name itself",
+            "Take the dot out of the `search` line; systemd-resolved writes it on a host without search domains.",
+        ),
+        Flaw::LongSearchLine => (
+            "The search line is too long for musl (Alpine), where short names do not resolve",
+            "musl ignores a line of more than 254 bytes",
+            "Shorten the search list.",
+        ),
+    };
+    Finding::new(Code::DnsResolvConfInvalid, summary)
+        .with_evidence([evidence])
+        .with_first_step(step)
+}
+
+/// For a case that the catalogue's fix would send to the wrong team.
+pub fn with_own_fix(finding: Finding, fix: &str) -> Finding {
+    Finding { fix: format!("{fix} Usual owner: the cluster's platform team.").into(), ..finding }
 }
 
 /// A line for each transport, or one for both where they say the same.

@@ -1,21 +1,16 @@
 //! Which server to trust with the lookups, and how to measure the loss on the way to it.
 
-use super::{Cell, DnsLog, Health, Survey};
-use crate::{
-    diagnose::{Coverage, dns::Sample},
-    model::{Question, RecordType, Server, ServerRole, Transport, Wanted},
+use super::{
+    health::{Cell, Health},
+    lookup::Resolver,
+    sample::Sample,
+    series::DnsLog,
+    servers::Survey,
 };
-
-/// Where lookups are sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resolver {
-    pub server: Server,
-    pub transport: Transport,
-    /// The kind of name that it has answered, the cluster's by preference.
-    pub answers: Option<Wanted>,
-    /// How many of resolv.conf's first servers never replied, and so are not worth another wait.
-    pub dead_nameservers: usize,
-}
+use crate::{
+    diagnose::Coverage,
+    model::{Question, RecordType, ServerRole, Transport, Wanted},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {

@@ -1,0 +1,140 @@
+//! Finds names that resolve for the probe, and yet fail or are slow in glibc, musl or Go.
+//!
+//! Each unusual answer is given to the libraries' models alone, with every other answer made
+//! healthy. It is a cause only if it hurts one of them by itself.
+
+use std::time::Duration;
+
+use crate::{
+    diagnose::dns::{
+        candidate::{Candidate, Standing},
+        facts::{NameFacts, RoundFacts},
+        libraries::{self, Answers, Heard, Pair},
+        poll::SLOW,
+    },
+    model::{Diagnosed, DnsCause, Effect, Harm, Level, Library, Said, ServerRole},
+};
+
+pub fn only_aaaa_answered(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let harm = harm_of_one_family(facts, name).filter(|_| !has_ipv4(name))?;
+    Some(graded(harm, |harm| DnsCause::OnlyAaaaAnswered { walk: name.lookup.evidence(), harm }))
+}
+
+pub fn not_searched_by_musl(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let conf = &facts.plan.dns.resolv_conf;
+    (name.last_step()?.suffix.is_some() && conf.tries_as_is_first(&name.lookup.name)).then(|| {
+        let cause =
+            DnsCause::NotSearchedByMusl { walk: name.lookup.evidence(), conf: conf.clone() };
+        Diagnosed::from(cause).at_level(Level::Warning)
+    })
+}
+
+/// A search suffix that lacks the name should answer NXDOMAIN for both types.
+pub fn suffix_failing(
+    facts: &RoundFacts<'_>,
+    name: &NameFacts<'_>,
+    index: usize,
+) -> Option<Diagnosed> {
+    let step = name.last_step().map(|_| &name.lookup.walk[index])?;
+    let [a, aaaa] = step.heard[0].each_ref().map(|heard| &heard.said);
+    // Where AAAA fails for the name itself, its failure under a suffix is the same fault.
+    let is_aaaa_fault = || !aaaa.is_final() && aaaa_failing(facts, name).is_some();
+    if step.standing == Standing::Void
+        || (*a == Said::NXDOMAIN && (*aaaa == Said::NXDOMAIN || is_aaaa_fault()))
+    {
+        return None;
+    }
+    let suffix = step.suffix.clone()?;
+    Some(graded(harm_of_step(facts, name, index)?, |harm| DnsCause::SuffixFailing {
+        suffix,
+        server: step.server,
+        tried: step.tried.clone(),
+        harm,
+        conf: facts.plan.dns.resolv_conf.clone(),
+    }))
+}
+
+pub fn aaaa_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let harm = harm_of_one_family(facts, name).filter(|_| has_ipv4(name))?;
+    Some(graded(harm, |harm| DnsCause::AaaaFailing { walks: vec![name.lookup.evidence()], harm }))
+}
+
+pub fn edns_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let (server, tally) = (name.last_step()?.server, name.polled.failing_edns.clone()?);
+    let glibc = facts.plan.dns.resolv_conf.edns.then_some(Library::Glibc);
+    let libraries = glibc.into_iter().chain([Library::Go]).collect();
+    let names = vec![(name.polled.name.clone(), tally)];
+    Some(DnsCause::EdnsFailing { server, names, libraries }.into())
+}
+
+/// Each step counts with the quicker of its two times, so a cold cache is not slow.
+pub fn slow(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let NameFacts { lookup, polled, .. } = name;
+    name.last_step()?;
+    if lookup.resolver.server.role != ServerRole::ResolvConf || polled.second_times.is_empty() {
+        return None;
+    }
+    let answers = lookup.answers(|index, step| {
+        let mut heard = step.heard.clone();
+        if let (Some(pair), Some(Some(times))) = (heard.last_mut(), polled.second_times.get(index))
+        {
+            pair.iter_mut().zip(times).for_each(|(it, again)| it.after = it.after.min(*again));
+        }
+        heard
+    });
+    let (harm, timeout) = (harm(facts, name, &answers)?, facts.plan.dns.resolv_conf.timeout);
+    let is_in_time = Harm::worst(&harm) <= Some(Effect::Takes(timeout));
+    let cause = DnsCause::Slow { walk: lookup.evidence(), names: 1, harm, timeout };
+    Some(Diagnosed::from(cause).warning_if(is_in_time))
+}
+
+/// The harm from a last step that has addresses of one type, and an error or NXDOMAIN for the other.
+fn harm_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Vec<Harm>> {
+    let last = name.last_step()?;
+    let is_healthy = |heard: &Heard| heard.said.is_final() && heard.said != Said::NXDOMAIN;
+    if name.polled.losses + last.losses > 0 || last.heard.last()?.iter().all(is_healthy) {
+        return None;
+    }
+    harm_of_step(facts, name, name.lookup.walk.len() - 1)
+}
+
+/// The harm from one step's answers, leaving aside how long they took.
+fn harm_of_step(facts: &RoundFacts<'_>, name: &NameFacts<'_>, odd: usize) -> Option<Vec<Harm>> {
+    let at_once = |pair: &Pair| pair.clone().map(|heard| Heard { after: Duration::ZERO, ..heard });
+    let answers = name.lookup.answers(|index, step| match index == odd {
+        true => step.heard.iter().map(at_once).collect(),
+        false => healthy(step),
+    });
+    harm(facts, name, &answers)
+}
+
+/// The libraries that these answers hurt, if any. It leaves out one that healthy answers fail too.
+fn harm(facts: &RoundFacts<'_>, name: &NameFacts<'_>, answers: &Answers) -> Option<Vec<Harm>> {
+    let (lookup, conf) = (name.lookup, &facts.plan.dns.resolv_conf);
+    let ideal = lookup.answers(|_, step| healthy(step));
+    let harm = Library::ALL.into_iter().filter_map(|library| {
+        let resolve = |answers| libraries::resolve(library, &lookup.name, conf, answers);
+        let effect = resolve(answers);
+        (effect > Effect::Takes(SLOW) && resolve(&ideal) != Effect::Fails)
+            .then_some(Harm { library, effect })
+    });
+    Some(harm.collect::<Vec<_>>()).filter(|harm| !harm.is_empty())
+}
+
+fn healthy(step: &Candidate) -> Vec<Pair> {
+    let pair = match step.standing {
+        Standing::Found => [Said::Answered, Said::Empty],
+        _ => [Said::NXDOMAIN; 2],
+    };
+    vec![pair.map(Heard::at_once)]
+}
+
+fn has_ipv4(name: &NameFacts<'_>) -> bool {
+    name.last_step().is_some_and(|step| step.tried.addresses.iter().any(|it| it.is_ipv4()))
+}
+
+/// A failure if some library's lookup fails, and a warning for a delay alone.
+fn graded(harm: Vec<Harm>, cause: impl FnOnce(Vec<Harm>) -> DnsCause) -> Diagnosed {
+    let is_delay = Harm::worst(&harm) < Some(Effect::Fails);
+    Diagnosed::from(cause(harm)).warning_if(is_delay)
+}

@@ -1,0 +1,214 @@
+//! Finds faults by comparing this pod's nameservers, the DNS Service and the DNS pods.
+//!
+//! The first of these rules that matches wins, so each assumes that those before it did not.
+
+use std::net::{IpAddr, SocketAddr};
+
+use crate::{
+    diagnose::dns::{
+        facts::{RoundFacts, addresses, finding_at, worse_than_peers},
+        health::Health,
+        lookup::is_cluster_name,
+    },
+    model::{Diagnosed, DnsPods, Flaw, Level, Network, ResolvConf, ServerFault, Transport, Wanted},
+};
+
+pub fn are_unmeasured(facts: &RoundFacts<'_>) -> bool {
+    !facts.are_servers_measured()
+}
+
+/// Whether any of the servers in use works, or none is in use. Otherwise there is an outage.
+pub fn some_work(facts: &RoundFacts<'_>) -> bool {
+    facts.in_use().is_empty() || worse_than_peers(facts.in_use()).len() < facts.in_use().len()
+}
+
+pub fn some_nameservers_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (failing, of) = (worse_than_peers(facts.in_use()), facts.in_use().len());
+    let some_fail = (1..of).contains(&failing.len());
+    some_fail.then(|| facts.finding(ServerFault::SomeNameservers { failing, of }))
+}
+
+pub fn no_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let is_unnamed = facts.plan.dns.resolv_conf.flaws.contains(&Flaw::NoNameserver)
+        && addresses(&facts.nameservers) == [ResolvConf::LOCAL_SERVER];
+    is_unnamed.then(|| facts.finding(ServerFault::NoNameserver))
+}
+
+/// A kubelet that hands out the cluster's DNS, rightly or wrongly, also writes its search list.
+pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (own, service) = beside_working_service(facts)?;
+    let dns = &facts.plan.dns;
+    (has_stranger(facts) && !dns.resolv_conf.searches_cluster()).then(|| {
+        let is_needed = facts.plan.names_to_resolve().iter().any(|name| is_cluster_name(name, dns));
+        facts.finding(ServerFault::NotClusterDns { own, service }).warning_if(!is_needed)
+    })
+}
+
+pub fn local_cache_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (own, service) = beside_working_service(facts)?;
+    let is_cache = |address| match address {
+        _ if facts.plan.dns.local_caches.contains(&address) => true,
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    };
+    let is_down = |it: &&Health<'_>| is_cache(it.server.address.ip()) && !it.denies_cluster();
+    let fault = ServerFault::LocalCacheDown { own, service };
+    facts.nameservers.iter().any(is_down).then(|| facts.finding(fault))
+}
+
+/// The host's own resolver is not the kubelet's doing.
+pub fn host_resolver_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (own, service) = beside_working_service(facts)?;
+    let is_the_hosts = facts.plan.node.info.network == Some(Network::Host)
+        && facts.plan.dns.pod_cluster_domain().is_none();
+    is_the_hosts.then(|| facts.finding(ServerFault::HostResolverDown { own, service }))
+}
+
+pub fn wrong_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (own, service) = beside_working_service(facts)?;
+    Some(facts.finding(ServerFault::WrongNameserver {
+        own,
+        service,
+        is_stranger: has_stranger(facts),
+        searches_cluster: facts.plan.dns.resolv_conf.searches_cluster(),
+    }))
+}
+
+/// The Service leads to a failing pod, and another pod works.
+pub fn some_replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let works = |pod: &&Health<'_>| pod.is_up() && pod.resolves_outside() != Some(false);
+    replicas_in_use_fail(facts).filter(|_| facts.pods.iter().any(works))
+}
+
+/// The Service leads to a failing pod, and the others lack at least the outside names.
+pub fn replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let may_be_the_cause = some_work(facts) || only_pods_answer(facts);
+    replicas_fail(facts).filter(|found| may_be_the_cause && found.level == Level::Failure)
+}
+
+pub fn service_unreachable(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let service = addresses(&facts.service);
+    only_pods_answer(facts).then(|| facts.finding(ServerFault::ServiceUnreachable { service }))
+}
+
+pub fn no_endpoints(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let is_denied = facts.in_use().iter().any(|health| health.denies_cluster());
+    (has_no_endpoints(facts) && !is_denied).then(|| facts.finding(ServerFault::NoEndpoints))
+}
+
+pub fn wrong_domain(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (dns, used) = (&facts.plan.dns, facts.in_use());
+    let asked = dns.pod_cluster_domain()?;
+    if facts.pods.iter().any(|pod| pod.is_up()) || !used.iter().any(|health| health.replies()) {
+        return None;
+    }
+    let served = facts.survey.served_domain(&facts.observed.servers);
+    let configured = dns.configured_domain.as_deref().filter(|domain| *domain != asked);
+    let pods_are_silent = !facts.pods.is_empty() && !facts.pods.iter().any(|pod| pod.replies());
+    let serves_another = |health: &&Health<'_>| {
+        let has_sign = configured.is_some() || replies_for_cluster(health);
+        health.denies_cluster() || (health.is_stranger() && has_sign && !pods_are_silent)
+    };
+    let is_wrong = match served {
+        Some(served) => served != asked,
+        None if facts.service.is_empty() => used.iter().any(serves_another),
+        None => facts.service.iter().any(serves_another),
+    };
+    let fault = ServerFault::WrongDomain {
+        asked: asked.to_owned(),
+        right: served.or(configured).map(str::to_owned),
+        search: dns.resolv_conf.search.clone(),
+        knows_service: !facts.service.is_empty() || served.is_some(),
+    };
+    is_wrong.then(|| facts.finding(fault))
+}
+
+/// A policy that drops unlisted names looks the same, so it is a warning if no lookup meets it.
+pub fn cluster_names_unanswered(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (dns, names) = (&facts.plan.dns, facts.plan.names_to_resolve());
+    let stays_outside =
+        |name: &&str| dns.resolv_conf.tries_as_is_first(name) && !is_cluster_name(name, dns);
+    let is_harmless = !names.is_empty() && names.iter().all(stays_outside);
+    let ignores_cluster = |it: &&Health<'_>| it.is_stranger() && !replies_for_cluster(it);
+    let fault = ServerFault::ClusterNamesUnanswered { servers: addresses(facts.in_use()) };
+    facts.in_use().iter().all(ignores_cluster).then(|| facts.finding(fault).warning_if(is_harmless))
+}
+
+pub fn unreachable(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (servers, knows_service) = (addresses(facts.in_use()), !facts.service.is_empty());
+    Some(facts.finding(ServerFault::Unreachable { servers, knows_service }))
+}
+
+/// Some DNS pods fail. It is a warning if the Service loses nothing and either does not lead to
+/// them, or all of them fail, as when a policy bars only direct queries.
+pub fn replicas_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (failing, of) = (facts.failing_pods(), facts.pods.len());
+    let routed = facts.plan.dns.routed_pods.clone();
+    let fails = |pod: &SocketAddr| failing.contains(pod);
+    let service_is_dead = !facts.service.is_empty() && !facts.service.iter().any(|it| it.replies());
+    let explains_service = routed.as_ref().is_some_and(|it| !it.is_empty() && it.iter().all(fails));
+    if failing.is_empty() || (service_is_dead && !explains_service) {
+        return None;
+    }
+    let are_unused = routed.as_ref().is_some_and(|pods| !pods.iter().any(fails));
+    let has_losses = facts.sample.total() > 1 || facts.in_use().iter().any(|it| it.losses() > 0);
+    let is_harmless = (are_unused || failing.len() == of) && !has_losses;
+    Some(facts.finding(ServerFault::Replicas { failing, of, routed }).warning_if(is_harmless))
+}
+
+pub fn service_bypassed(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let dead = facts.service.iter().filter(|health| !health.is_up());
+    let service: Vec<_> = dead.map(|health| health.server.address).collect();
+    let own = addresses(&facts.nameservers);
+    (!service.is_empty() && !has_no_endpoints(facts))
+        .then(|| facts.finding(ServerFault::ServiceBypassed { service, own }))
+}
+
+pub fn none_is_up(facts: &RoundFacts<'_>) -> bool {
+    !facts.servers.iter().any(Health::is_up)
+}
+
+pub fn udp_blocked(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    blocked(facts, Transport::Udp).filter(|_| !facts.plan.dns.resolv_conf.tcp_only)
+}
+
+pub fn tcp_blocked(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    blocked(facts, Transport::Tcp)
+}
+
+/// A failure at the servers in use, and otherwise a warning at the Service.
+fn blocked(facts: &RoundFacts<'_>, transport: Transport) -> Option<Diagnosed> {
+    let is_blocked = |health: &&Health<'_>| health.is_up() && !health.replies_over(transport);
+    let is_unused = !facts.in_use().iter().any(is_blocked);
+    let servers = if is_unused { &facts.service } else { facts.in_use() };
+    let blocked: Vec<_> = servers.iter().copied().filter(is_blocked).collect();
+    let fault = ServerFault::TransportBlocked { transport, servers: addresses(&blocked) };
+    (!blocked.is_empty()).then(|| finding_at(blocked, fault).warning_if(is_unused))
+}
+
+/// The addresses of the nameservers, and those of the Service that do better than they.
+fn beside_working_service(facts: &RoundFacts<'_>) -> Option<(Vec<SocketAddr>, Vec<SocketAddr>)> {
+    let works = |it: &&Health<'_>| it.is_up() || (it.is_stranger() && !has_stranger(facts));
+    let working: Vec<_> = facts.service.iter().copied().filter(works).collect();
+    (!working.is_empty() && !facts.nameservers.is_empty())
+        .then(|| (addresses(&facts.nameservers), addresses(&working)))
+}
+
+fn has_stranger(facts: &RoundFacts<'_>) -> bool {
+    facts.nameservers.iter().any(|health| health.is_stranger())
+}
+
+/// Whether the Service is down at every address, while some pod behind it is up.
+fn only_pods_answer(facts: &RoundFacts<'_>) -> bool {
+    facts.pods.iter().any(|pod| pod.is_up())
+        && !facts.service.is_empty()
+        && !facts.service.iter().any(|health| health.is_up())
+}
+
+fn has_no_endpoints(facts: &RoundFacts<'_>) -> bool {
+    facts.plan.dns.pods == DnsPods::Ready(Vec::new())
+}
+
+fn replies_for_cluster(health: &Health<'_>) -> bool {
+    health.of(Wanted::Cluster).any(|cell| cell.replies())
+}

@@ -1,0 +1,50 @@
+//! Finds faults between a resolver that is up and the upstream that it forwards to.
+
+use crate::{
+    diagnose::dns::{
+        facts::{NameFacts, RoundFacts, finding_at},
+        health::Health,
+        uncached,
+    },
+    model::{Diagnosed, DnsCause, Level, Server, ServerFault, ServerRole, Tally},
+};
+
+/// A name draws errors or silence. `others_resolve` is set later, when all names are judged.
+pub fn lookup_fails(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    name.failed_step?;
+    Some(
+        DnsCause::NamesFailing { walks: vec![name.lookup.evidence()], others_resolve: false }
+            .into(),
+    )
+}
+
+/// Lookups that went around this pod's nameservers would hide that those cannot forward.
+pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    let (first, resolver) = (facts.nameservers.first()?, facts.resolver?);
+    let lacks_upstream = |health: &&Health<'_>| {
+        health.is_up() && !health.is_void() && health.resolves_outside() == Some(false)
+    };
+    let fault = ServerFault::NoUpstream { own: first.server, other: resolver.server };
+    (facts.nameservers.iter().all(lacks_upstream) && resolver.resolves_outside() == Some(true))
+        .then(|| finding_at(facts.nameservers.iter().copied().chain([resolver]), fault))
+}
+
+/// Made-up names fail, although a cache answers for the real ones. Always a warning, since a DNS
+/// policy may drop such names. In a round that does not ask them, the last finding stands.
+pub fn uncached_names_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+    facts.observed.resolver?;
+    let Some(labels) = facts.survey.labels(facts.servers) else {
+        return facts.hints.uncached.clone().filter(|_| !facts.hints.asks_uncached());
+    };
+    let tally = |&server: &Server| (server, uncached::tally(server, &facts.observed.servers));
+    let (failing, others): (Vec<_>, Vec<_>) = (labels.servers.iter().map(tally))
+        .partition(|(_, tally)| tally.failed >= 2 && tally.failed * 3 >= tally.tries);
+    failing.first()?;
+    // Pods that answer are named only to set them against a pod that fails.
+    let is_pod = |(server, _): &(Server, Tally)| server.role == ServerRole::Pod;
+    let sound = others.into_iter().filter(|other| is_pod(other) && failing.iter().any(is_pod));
+    let sound = sound.filter(|(_, tally)| tally.tries > 0 && tally.failed == 0);
+    let sound = sound.map(|(server, _)| server).collect();
+    let cause = DnsCause::UncachedNamesFailing { under: labels.under.to_owned(), failing, sound };
+    Some(Diagnosed::from(cause).at_level(Level::Warning))
+}
