@@ -8,6 +8,8 @@ mod libraries;
 mod loss;
 mod names;
 mod servers;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 use self::{Group::*, Test::*};

@@ -3,7 +3,7 @@
 mod edges;
 mod libraries;
 mod over_time;
-mod world;
+pub mod world;
 
 use std::{
     collections::BTreeSet,
@@ -26,64 +26,6 @@ use crate::{
 };
 
 #[test]
-fn reads_the_table() {
-    for (own, service, pods, expected) in [
-        ("=", "o", "oo", ""),
-        ("@o", "o", "?", ""),
-        ("o", "", "?", ""),
-        ("o", "-", "", ""),
-        ("=", "o", "o-", "dns_replica_failing"),
-        ("=", "o", "ou", "dns_replica_failing"),
-        ("=", "o", "oT", "dns_replica_failing"),
-        ("=", "o", "--", "(dns_replica_failing)"),
-        ("o", "-", "?", "(dns_service_bypassed)"),
-        ("o", "r", "o-", "(dns_service_bypassed)"),
-        ("-o", "o", "?", "dns_nameserver_failing"),
-        ("on", "", "?", "dns_nameserver_failing"),
-        ("uo", "", "?", "dns_nameserver_failing"),
-        ("@r", "o", "?", "dns_local_cache_down"),
-        ("@f", "o", "?", "dns_local_cache_down"),
-        ("@n", "o", "?", "dns_wrong_nameserver"),
-        ("-", "o", "oo", "dns_wrong_nameserver"),
-        ("n", "o", "?", "dns_wrong_nameserver"),
-        ("-r", "o", "?", "dns_wrong_nameserver"),
-        ("-", "n", "?", "dns_wrong_nameserver"),
-        ("-", "u", "?", "dns_wrong_nameserver dns_upstream_failing"),
-        ("=", "n", "nn", "dns_wrong_cluster_domain"),
-        ("@n", "n", "?", "dns_wrong_cluster_domain"),
-        ("=", "-", "oo", "dns_service_unreachable"),
-        ("=", "-", "o-", "dns_service_unreachable"),
-        ("=", "r", "", "dns_no_endpoints"),
-        ("@f", "r", "", "dns_no_endpoints"),
-        ("=", "-", "--", "dns_unreachable"),
-        ("=", "f", "?", "dns_unreachable"),
-        ("-", "-", "?", "dns_unreachable"),
-        ("n", "-", "?", "dns_unreachable"),
-        ("-", "", "?", "dns_unreachable"),
-        ("=", "u", "uu", "dns_upstream_failing"),
-        ("@u", "o", "?", "dns_upstream_failing"),
-        ("=", "U", "UU", "dns_tcp_blocked"),
-        ("=", "T", "?", "dns_udp_blocked"),
-        ("@o", "U", "?", "(dns_tcp_blocked)"),
-        ("=", "x", "?", "dns_wrong_cluster_domain"),
-        ("=", "x", "--", "dns_unreachable"),
-        ("=", "x", "xx", "dns_wrong_cluster_domain"),
-        ("=", "n", "", "dns_wrong_cluster_domain"),
-        ("-", "", "o", "dns_unreachable"),
-        ("=", "o", "ox", "dns_replica_failing"),
-        ("=", "u", "ux", "dns_replica_failing dns_upstream_failing"),
-        ("o", "o-", "?", "(dns_service_bypassed)"),
-        ("L", "o", "?", ""),
-        ("=", "L", "LL", ""),
-    ] {
-        for seed in 0..6 {
-            let run = Run::new(&plan(own, service, pods), &Hints::default(), seed, as_addressed);
-            assert_eq!(run.findings(), expected, "{own} {service} {pods}, seed {seed}");
-        }
-    }
-}
-
-#[test]
 fn lookups_go_around_a_broken_resolver() {
     for (own, service, pods) in
         [("-", "o", "?"), ("-o", "", "?"), ("=", "-", "o"), ("=", "T", "?"), ("@u", "o", "?")]
@@ -94,109 +36,6 @@ fn lookups_go_around_a_broken_resolver() {
             "{own} {service} {pods}"
         );
     }
-}
-
-#[test]
-fn settings_change_the_reading() {
-    let with = |mut plan: Plan, change: &dyn Fn(&mut Plan)| {
-        change(&mut plan);
-        run(&plan, as_addressed).findings()
-    };
-    let outside_a_cluster = |plan: &mut Plan| plan.dns.resolv_conf.search.clear();
-    assert_eq!(with(plan("n", "", "?"), &outside_a_cluster), "");
-    assert_eq!(with(plan("n", "n", "?"), &outside_a_cluster), "", "the domain is only a guess");
-    assert_eq!(with(plan("f", "", "?"), &outside_a_cluster), "dns_upstream_failing");
-    let on_the_host = |plan: &mut Plan| {
-        outside_a_cluster(plan);
-        plan.node.info.network = Some(Network::Host);
-    };
-    assert_eq!(with(plan("-", "o", "?"), &on_the_host), "dns_unreachable");
-    assert_eq!(with(plan("=", "T", "?"), &|plan| plan.dns.resolv_conf.tcp_only = true), "");
-    let is_a_cache =
-        |plan: &mut Plan| plan.dns.local_caches.push(plan.dns.resolv_conf.nameservers[0].ip());
-    assert_eq!(with(plan("r", "o", "?"), &is_a_cache), "dns_local_cache_down");
-    let dual_stack = |plan: &mut Plan| plan.dns.service_ips.push("[fd00::a]:53".parse().unwrap());
-    assert_eq!(with(plan("=", "o", "?"), &dual_stack), "");
-}
-
-#[test]
-fn the_reverse_name_tells_a_wrong_domain_from_a_failing_server() {
-    let serving = |domain: &'static str| {
-        let pointer = Reply {
-            pointer: Some(format!("kube-dns.kube-system.svc.{domain}")),
-            ..Reply::default()
-        };
-        run(
-            &plan("=", "f", "?"),
-            except(move |question| {
-                (question.record == RecordType::Ptr).then(|| Ok(pointer.clone()))
-            }),
-        )
-    };
-    let wrong = serving("corp.local");
-    assert_eq!(wrong.findings(), "dns_wrong_cluster_domain");
-    assert!(wrong.report.findings[0].summary.ends_with("the cluster's is corp.local"));
-    assert_eq!(serving("cluster.local").findings(), "dns_unreachable");
-}
-
-#[test]
-fn one_name_can_fail_alone() {
-    let mut laptop = plan("o", "", "?");
-    laptop.dns.resolv_conf.search.clear();
-    for plan in [plan("=", "o", "oo"), laptop] {
-        let when = |outcome: Outcome| {
-            run(
-                &plan,
-                except(move |question| (question.name == "a.cloud.test").then(|| outcome.clone())),
-            )
-            .findings()
-        };
-        assert_eq!(when(code(Rcode::NxDomain)), "dns_name_not_found:a.cloud.test");
-        assert_eq!(when(code(Rcode::NoError)), "dns_name_not_found:a.cloud.test");
-        assert_eq!(when(code(Rcode::ServFail)), "dns_upstream_failing:a.cloud.test");
-        assert_eq!(when(Err(Failure::Timeout)), "dns_upstream_failing:a.cloud.test");
-    }
-}
-
-#[test]
-fn tcp_does_not_make_up_for_what_fails_over_udp() {
-    let over_udp = |suffix: &'static str, outcome: Outcome| {
-        let is_odd = move |question: &Question| {
-            question.transport == Transport::Udp && question.name.ends_with(suffix)
-        };
-        run(&plan("=", "o", "?"), except(move |question| is_odd(question).then(|| outcome.clone())))
-            .findings()
-    };
-    assert_eq!(over_udp("cloud.test", code(Rcode::ServFail)), "dns_upstream_failing");
-    assert_eq!(over_udp("cloud.test", Err(Failure::Timeout)), "dns_upstream_failing");
-    assert_eq!(over_udp("svc.cluster.local", code(Rcode::NxDomain)), "intermittent_failure");
-    assert_eq!(over_udp("", code(Rcode::ServFail)), "intermittent_failure dns_upstream_failing");
-}
-
-#[test]
-fn loss_does_not_hide_a_dead_upstream() {
-    let mut is_first = true;
-    let losing_one = |question: &Question| {
-        if std::mem::take(&mut is_first) { Err(Failure::Timeout) } else { as_addressed(question) }
-    };
-    assert_eq!(
-        run(&plan("=", "u", "?"), losing_one).findings(),
-        "dns_upstream_failing (intermittent_failure)"
-    );
-    assert_eq!(
-        run(&plan("=", "u", "u-"), as_addressed).findings(),
-        "dns_replica_failing dns_upstream_failing"
-    );
-}
-
-#[test]
-fn a_failed_a_query_is_not_a_missing_name() {
-    let odd = |question: &Question| match question.record {
-        RecordType::A => code(Rcode::ServFail),
-        _ => code(Rcode::NxDomain),
-    };
-    let world = except(|question| (question.name == "b.cloud.test").then(|| odd(question)));
-    assert_eq!(run(&plan("=", "o", "?"), world).findings(), "dns_upstream_failing:b.cloud.test");
 }
 
 #[test]
@@ -233,35 +72,6 @@ fn a_search_suffix_may_capture_or_fail() {
     for outcome in [code(Rcode::ServFail), code(Rcode::NoError), Err(Failure::Timeout)] {
         assert_eq!(with_suffix(5, &|_| outcome.clone()), "dns_search_suffix_failing");
     }
-}
-
-#[test]
-fn a_service_by_its_short_name_needs_no_upstream() {
-    let mut plan = plan("=", "u", "?");
-    for (name, expected) in [
-        ("kubernetes", ""),
-        ("kubernetes.default", ""),
-        ("kubernetes.default.svc", ""),
-        ("gone.default.svc", "dns_name_not_found:gone.default.svc"),
-    ] {
-        plan.targets = vec![Target::example(name)];
-        assert_eq!(run(&plan, as_addressed).findings(), expected, "{name}");
-    }
-}
-
-#[test]
-fn lost_queries_are_counted_and_never_hidden() {
-    let losing = |mut to_lose: usize| {
-        run(&plan("=", "o", "?"), |question| match to_lose.checked_sub(1) {
-            Some(left) => {
-                to_lose = left;
-                Err(Failure::Timeout)
-            }
-            None => as_addressed(question),
-        })
-        .findings()
-    };
-    assert_eq!([0, 1, 2].map(losing), ["", "(intermittent_failure)", "intermittent_failure"]);
 }
 
 #[test]

@@ -78,50 +78,6 @@ fn an_address_with_two_roles_is_described_once() {
 }
 
 #[test]
-fn loss_explains_silence_for_one_name_but_never_an_error() {
-    let with = |world| run(&plan("=", "o", "?"), losing(2, is_cluster_query, world)).findings();
-    assert_eq!(with(of("b.cloud.test", Err(Failure::Timeout))), "intermittent_failure");
-    assert_eq!(
-        with(of("b.cloud.test", code(Rcode::ServFail))),
-        "intermittent_failure dns_upstream_failing:b.cloud.test"
-    );
-    assert_eq!(
-        with(of("cloud.test", Err(Failure::Timeout))),
-        "intermittent_failure dns_upstream_failing"
-    );
-    assert_eq!(with(of("test.svc.cluster.local", Err(Failure::Timeout))), "intermittent_failure");
-}
-
-#[test]
-fn a_bad_replica_explains_a_failing_suffix_and_a_silent_family() {
-    let plan = plan("=", "o", "o-");
-    assert_eq!(
-        run(&plan, of("test.svc.cluster.local", code(Rcode::ServFail))).findings(),
-        "dns_replica_failing"
-    );
-    let silent_aaaa =
-        except(|question| (question.record == RecordType::Aaaa).then_some(Err(Failure::Timeout)));
-    assert_eq!(run(&plan, silent_aaaa).findings(), "dns_replica_failing");
-}
-
-#[test]
-fn a_wrong_domain_explains_a_short_name_but_not_a_missing_outside_one() {
-    let mut plan = plan("=", "n", "?");
-    for (name, more) in [
-        ("db.shop", ""),
-        ("db.shop.svc.cluster.local", ""),
-        ("a.b.gone", " dns_name_not_found:a.b.gone"),
-    ] {
-        plan.targets = vec![Target::example(name)];
-        assert_eq!(
-            run(&plan, as_addressed).findings(),
-            format!("dns_wrong_cluster_domain{more}"),
-            "{name}"
-        );
-    }
-}
-
-#[test]
 fn a_service_named_like_a_public_host_is_no_hijack_but_a_wildcard_is() {
     let found = |name: &str, suffix: &str| {
         let mut plan = plan("=", "o", "?");
@@ -163,24 +119,6 @@ fn an_outage_judges_no_transport_and_fails_a_target_only_through_its_own_lookup(
 }
 
 #[test]
-fn pods_that_all_fail_beside_a_lossy_service_are_a_failure() {
-    assert_eq!(
-        run(&plan("=", "o", "--"), losing(1, is_cluster_query, as_addressed)).findings(),
-        "dns_replica_failing"
-    );
-}
-
-#[test]
-fn a_bypassed_service_does_not_hide_that_the_cache_loses_queries() {
-    let mut queries = 0_u32..;
-    let lossy = |question: &Question| match queries.next().unwrap() % 3 {
-        0 => Err(Failure::Timeout),
-        _ => as_addressed(question),
-    };
-    assert_eq!(run(&plan("@o", "-", "?"), lossy).findings(), "intermittent_failure");
-}
-
-#[test]
 fn an_extra_name_that_was_not_measured_leaves_the_round_incomplete() {
     let mut plan = plan("=", "o", "?");
     plan.targets.clear();
@@ -201,23 +139,6 @@ fn a_service_with_only_an_ipv6_address_is_found_through_the_search_list() {
             .then(|| Ok(Reply { addresses, ..Reply::default() }))
     });
     assert_eq!(run(&plan, world).addresses(), [address]);
-}
-
-#[test]
-fn a_dead_upstream_explains_its_search_domains() {
-    let mut plan = plan("=", "u", "?");
-    plan.dns.resolv_conf.search.push("corp.test".into());
-    plan.targets.push(Target::example("kubernetes.default.svc.cluster.local"));
-    assert_eq!(run(&plan, as_addressed).findings(), "dns_upstream_failing");
-}
-
-#[test]
-fn a_wrong_domain_does_not_explain_one_failing_outside_name() {
-    let world = of("b.cloud.test", code(Rcode::ServFail));
-    assert_eq!(
-        run(&plan("=", "n", "?"), world).findings(),
-        "dns_wrong_cluster_domain dns_upstream_failing:b.cloud.test"
-    );
 }
 
 #[test]
@@ -251,33 +172,6 @@ fn a_check_is_graded_by_its_own_targets_finding() {
         lookups.map(|check| check.status).collect::<Vec<_>>(),
         [CheckStatus::Warning, CheckStatus::Failure]
     );
-}
-
-#[test]
-fn a_failing_pod_is_a_failure_only_where_the_service_leads_to_it() {
-    for (service, pods, routed, expected) in [
-        ("o", "o-", None, "dns_replica_failing"),
-        ("o", "o-", Some(&[0][..]), "(dns_replica_failing)"),
-        ("o", "o-o", Some(&[0, 1]), "dns_replica_failing"),
-        ("-", "o-", Some(&[1]), "dns_replica_failing"),
-        ("-", "o-", Some(&[0]), "dns_service_unreachable"),
-        ("-", "o-", Some(&[]), "dns_service_unreachable"),
-        ("f", "o-", Some(&[0]), "dns_service_unreachable"),
-        ("U", "o-", Some(&[0]), "dns_tcp_blocked (dns_replica_failing)"),
-    ] {
-        let mut plan = plan("=", service, pods);
-        let pod = |index: &usize| plan.dns.pods.addresses()[*index];
-        plan.dns.routed_pods = routed.map(|indices| indices.iter().map(pod).collect());
-        assert_eq!(run(&plan, as_addressed).findings(), expected, "{service} {pods} {routed:?}");
-    }
-}
-
-#[test]
-fn lost_queries_outweigh_hints_that_the_network_may_ignore() {
-    let mut plan = plan("=", "o", "o-");
-    plan.dns.routed_pods = Some(plan.dns.pods.addresses()[..1].to_vec());
-    let at_service = |question: &Question| question.server == plan.dns.service_ips[0];
-    assert_eq!(run(&plan, losing(1, at_service, as_addressed)).findings(), "dns_replica_failing");
 }
 
 #[test]

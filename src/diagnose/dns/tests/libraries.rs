@@ -1,7 +1,6 @@
 //! Names that resolve for the probe, and yet fail some library, with their healthy look-alikes.
 
 use super::*;
-use crate::model::Flaw;
 
 const SILENCE: Outcome = Err(Failure::Timeout);
 
@@ -123,55 +122,6 @@ fn nameservers_may_differ_on_addresses_but_not_on_existence() {
 }
 
 #[test]
-fn edns_fails_only_beside_plain_queries_that_work() {
-    let when = |edns: &dyn Fn(&Query) -> Outcome| {
-        let world = |query: &Query| {
-            (
-                if query.manner == Manner::Edns {
-                    edns(query)
-                } else {
-                    as_addressed(&query.question)
-                },
-                Duration::ZERO,
-            )
-        };
-        Run::timed(&plan("=", "o", "?"), &Hints::default(), 0, world).findings()
-    };
-    for outcome in [code(Rcode::FORMERR), code(Rcode::NOTIMP), code(Rcode::NxDomain), SILENCE] {
-        assert_eq!(when(&|_| outcome.clone()), "dns_edns_failing");
-    }
-    assert_eq!(
-        when(&|query| if query.attempt == 0 { SILENCE } else { as_addressed(&query.question) }),
-        ""
-    );
-}
-
-#[test]
-fn the_waits_of_a_lookup_add_up_unless_a_cache_ends_them() {
-    let taking = |plan: &Plan, millis, times: usize| {
-        let mut asked = 0;
-        let world = |Query { question, .. }: &Query| {
-            let is_slow =
-                question.name.starts_with("a.cloud.test.") && question.name.contains(".svc.");
-            asked += usize::from(is_slow);
-            (
-                as_addressed(question),
-                Duration::from_millis(if is_slow && asked <= times { millis } else { 0 }),
-            )
-        };
-        Run::timed(plan, &Hints::default(), 0, world).findings()
-    };
-    let mut plan = one_target("=", "o", "?");
-    assert_eq!(
-        [400, 600, 4_000].map(|millis| taking(&plan, millis, usize::MAX)),
-        ["", "(dns_slow)", "dns_slow"]
-    );
-    assert_eq!(taking(&plan, 4_000, 4), "");
-    (plan.dns.resolv_conf.timeout, plan.dns.resolv_conf.attempts) = (Duration::from_secs(1), 1);
-    assert_eq!(taking(&plan, 1_500, usize::MAX), "dns_slow");
-}
-
-#[test]
 fn a_policy_may_withhold_what_no_workload_asks_for() {
     let allowing = |is_listed: fn(&str) -> bool, outcome: Outcome| {
         let world = except(move |question| (!is_listed(&question.name)).then(|| outcome.clone()));
@@ -217,31 +167,4 @@ fn a_cluster_name_needs_the_clusters_dns() {
     plan.dns.configured_domain = Some("cluster.local".into());
     assert_eq!(asking(&plan, "kubernetes.default.svc.cluster.local"), "dns_not_cluster_dns");
     assert_eq!(asking(&plan, "b.cloud.test"), "(dns_not_cluster_dns)");
-}
-
-#[test]
-fn a_flaw_in_the_file_counts_only_where_it_bites() {
-    let with = |flaw, ndots, local: char| {
-        let mut plan = one_target("o", "o", "?");
-        let conf = &mut plan.dns.resolv_conf;
-        (conf.flaws, conf.ndots, conf.nameservers) =
-            (vec![flaw], ndots, vec![ResolvConf::LOCAL_SERVER]);
-        run(
-            &plan,
-            except(|question| question.server.ip().is_loopback().then(|| serve(local, question))),
-        )
-        .findings()
-    };
-    assert_eq!(with(Flaw::NoNameserver, 5, 'r'), "dns_resolv_conf_invalid");
-    assert_eq!(with(Flaw::NoNameserver, 5, 'o'), "");
-    assert_eq!(with(Flaw::RootInSearch, 5, 'o'), "(dns_resolv_conf_invalid)");
-    assert_eq!(with(Flaw::RootInSearch, 1, 'o'), "");
-}
-
-#[test]
-fn musl_does_not_search_for_a_name_with_enough_dots() {
-    let mut plan = plan("=", "o", "?");
-    plan.targets = vec![Target::example("kubernetes.default")];
-    plan.dns.resolv_conf.ndots = 1;
-    assert_eq!(run(&plan, as_addressed).findings(), "(dns_name_not_found:kubernetes.default)");
 }

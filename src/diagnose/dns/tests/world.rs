@@ -94,54 +94,13 @@ impl Run {
         Self::timed(plan, hints, seed, |query| (world(&query.question), Duration::ZERO))
     }
 
-    /// `world` gets the two halves of a paired query one after the other.
     pub fn timed(
         plan: &Plan,
         hints: &Hints,
         seed: u64,
-        mut world: impl FnMut(&Query) -> (Outcome, Duration),
+        world: impl FnMut(&Query) -> (Outcome, Duration),
     ) -> Self {
-        let mut queries = Vec::new();
-        let mut answer = |query: &Query| {
-            let mut ask = |record| {
-                queries.push(Query {
-                    question: Question { record, ..query.question.clone() },
-                    ..query.clone()
-                });
-                let (outcome, duration) = world(queries.last().unwrap());
-                Answer { outcome, duration, aaaa: None }
-            };
-            let first = ask(query.question.record);
-            let aaaa = (query.manner == Manner::Paired).then(|| Box::new(ask(RecordType::Aaaa)));
-            let waits = first.is_silence() || aaaa.as_deref().is_some_and(Answer::is_silence);
-            (waits.then_some(Step::Resolve), Answer { aaaa, ..first })
-        };
-        let survey = Survey::new(plan, hints);
-        let mut choice = Choice::Undecided;
-        let wanted = |log: &_| {
-            if choice == Choice::Undecided {
-                choice = survey.choose(log);
-            }
-            survey.wanted(log)
-        };
-        let servers = rehearse(seed, wanted, &mut answer);
-        let Choice::Made(resolver) = choice else { panic!("the lookups would wait for ever") };
-        let look_up = |name| {
-            let lookup = Lookup { name, plan: &plan.dns, resolver: resolver? };
-            let lookup = lookup
-                .finish(&rehearse(seed, |log| lookup.wanted(log), &mut answer), Duration::ZERO);
-            let polled = Poll::new(&lookup, &plan.dns, hints.is_thorough()).map(|poll| {
-                poll.finish(&rehearse(seed, |log| poll.wanted(log), &mut answer), Duration::ZERO)
-            });
-            Some((lookup, polled.unwrap_or_default()))
-        };
-        let lookups = plan.names_to_resolve().into_iter().filter_map(look_up).collect();
-        let mut observed = Observed { servers, resolver, lookups, ..Observed::default() };
-        if let Some(sample) =
-            resolver.and_then(|resolver| survey.sample(resolver, observed.is_doubtful()))
-        {
-            observed.sample = rehearse(seed, |log| sample.wanted(log), &mut answer);
-        }
+        let (observed, queries) = observe(plan, hints, seed, world);
         let judged = judge(plan, hints, &observed);
         let (failing_pods, subjects) = (judged.failing_pods.clone(), judged.verdict.judged.clone());
         let coverage = if hints.coverage == Coverage::All {
@@ -172,6 +131,57 @@ impl Run {
     pub fn addresses(&self) -> Vec<IpAddr> {
         self.observed.lookups.iter().flat_map(|(lookup, _)| lookup.addresses().to_vec()).collect()
     }
+}
+
+/// Runs a round's inquiries. `world` gets the two halves of a paired query one after the other.
+pub fn observe(
+    plan: &Plan,
+    hints: &Hints,
+    seed: u64,
+    mut world: impl FnMut(&Query) -> (Outcome, Duration),
+) -> (Observed, Vec<Query>) {
+    let mut queries = Vec::new();
+    let mut answer = |query: &Query| {
+        let mut ask = |record| {
+            queries.push(Query {
+                question: Question { record, ..query.question.clone() },
+                ..query.clone()
+            });
+            let (outcome, duration) = world(queries.last().unwrap());
+            Answer { outcome, duration, aaaa: None }
+        };
+        let first = ask(query.question.record);
+        let aaaa = (query.manner == Manner::Paired).then(|| Box::new(ask(RecordType::Aaaa)));
+        let waits = first.is_silence() || aaaa.as_deref().is_some_and(Answer::is_silence);
+        (waits.then_some(Step::Resolve), Answer { aaaa, ..first })
+    };
+    let survey = Survey::new(plan, hints);
+    let mut choice = Choice::Undecided;
+    let wanted = |log: &_| {
+        if choice == Choice::Undecided {
+            choice = survey.choose(log);
+        }
+        survey.wanted(log)
+    };
+    let servers = rehearse(seed, wanted, &mut answer);
+    let Choice::Made(resolver) = choice else { panic!("the lookups would wait for ever") };
+    let look_up = |name| {
+        let lookup = Lookup { name, plan: &plan.dns, resolver: resolver? };
+        let lookup =
+            lookup.finish(&rehearse(seed, |log| lookup.wanted(log), &mut answer), Duration::ZERO);
+        let polled = Poll::new(&lookup, &plan.dns, hints.is_thorough()).map(|poll| {
+            poll.finish(&rehearse(seed, |log| poll.wanted(log), &mut answer), Duration::ZERO)
+        });
+        Some((lookup, polled.unwrap_or_default()))
+    };
+    let lookups = plan.names_to_resolve().into_iter().filter_map(look_up).collect();
+    let mut observed = Observed { servers, resolver, lookups, ..Observed::default() };
+    if let Some(sample) =
+        resolver.and_then(|resolver| survey.sample(resolver, observed.is_doubtful()))
+    {
+        observed.sample = rehearse(seed, |log| sample.wanted(log), &mut answer);
+    }
+    (observed, queries)
 }
 
 pub fn run(plan: &Plan, world: impl FnMut(&Question) -> Outcome) -> Run {
