@@ -1,56 +1,98 @@
-//! One round for a target that must be blocked. It has nothing to remember.
+//! Watches a target that must be blocked.
 
 use std::net::SocketAddr;
 
 use futures_util::future::join_all;
+use jiff::Timestamp;
 
-use super::{Facts, Word, bench::Round, dns::Resolved};
+use super::{Facts, Word, bench::Round};
 use crate::{
-    diagnose::{Verdict, blocked, endpoint::Addresses},
-    model::{Attempt, CheckStatus, Plan, Report, Target, TargetDetails},
+    diagnose::{
+        Verdict,
+        blocked::{self, Tried},
+        endpoint::Addresses,
+        pause::{Pause, Penalty},
+        sidecar,
+    },
+    model::{Attempt, CheckStatus, Dial, Plan, Report, Target, TargetDetails},
     probe::{self, Progress},
 };
 
-pub struct Tried {
-    target: Target,
-    attempts: Vec<(SocketAddr, Attempt)>,
+#[derive(Default)]
+pub struct BlockedMonitor {
+    /// The target as it was in the last round, and that round's connections.
+    last: Option<(Target, Vec<Tried>)>,
+    pause: Option<Pause>,
 }
 
-pub async fn observe(target: &Target, round: &Round<'_>) -> Tried {
-    let Resolved { addresses, .. } = match target.name_to_resolve() {
-        Some(name) => round.bench.names.resolve(name, round).await,
-        None => Resolved { addresses: target.fixed_addresses(), ..Resolved::default() },
-    };
-    let port = target.first_hop().map(|(_, port)| port);
-    let listed = addresses.iter().filter_map(|ip| Some(SocketAddr::new(*ip, port?)));
-    let routes: Vec<_> = listed.map(|address| (address, probe::route_to(address))).collect();
-    // All of them, since one open address is enough for a pod to get out.
-    let (addresses, _) = Addresses::by_route(&routes);
-
-    let connect = async |&address: &SocketAddr| {
-        let _socket = round.bench.limits.socket(true).await;
-        let (dial, progress) = (blocked::experiment(target, address), Progress::default());
-        let run = || probe::dial(target, &dial, round.plan.timeout, &progress);
-        let attempt = round.measure(run, Attempt::is_void).await;
-        round.note_progress();
-        (address, attempt)
-    };
-    let attempts = join_all(addresses.iter().map(&connect)).await;
-    Tried { target: target.clone(), attempts }
-}
-
-pub fn conclude(Tried { target, attempts }: &Tried, plan: &Plan) -> Word {
-    let skipped = Word::of_skipped(target, plan);
-    // A name that does not resolve proves no block.
-    if attempts.is_empty() {
-        return skipped;
+impl BlockedMonitor {
+    pub async fn observe(&mut self, target: &Target, round: &Round<'_>) {
+        let last = self.last.take().filter(|(known, _)| known == target).map(|(_, tried)| tried);
+        self.pause = self.pause.filter(|_| last.is_some());
+        let mut tried = last.unwrap_or_default();
+        if self.pause.is_none_or(|pause| pause.is_over(Timestamp::now())) {
+            let open = tried.iter().find(|it| it.has_reached(target)).map(|it| it.address);
+            tried = try_addresses(target, open, round).await;
+            let penalty = tried.iter().find_map(|it| Penalty::of(target, &it.attempt));
+            self.pause = penalty.map(|it| Pause::after(self.pause, it, Timestamp::now()));
+        }
+        self.last = Some((target.clone(), tried));
     }
-    let mut verdict = Verdict::default();
-    let rests_on_silence = blocked::judge(target, attempts, &mut verdict);
-    let spoilt = attempts.iter().filter(|(_, attempt)| attempt.is_void()).count();
-    // Its failed handshakes are no failures, so they stay out of the metrics.
-    let word = Word::new(verdict, skipped.facts, plan);
-    Word { rests_on_silence, is_whole: !word.judged.is_empty(), ..word.with_spoilt(spoilt) }
+
+    /// `None` before the first round.
+    pub fn conclude(&self, plan: &Plan, now: Timestamp) -> Option<Word> {
+        let (target, tried) = self.last.as_ref()?;
+        let skipped = Word::of_skipped(target, plan);
+        // A name that does not resolve proves no block.
+        if tried.is_empty() {
+            return Some(skipped);
+        }
+        let mut verdict = Verdict::default();
+        let rests_on_silence = blocked::judge(target, tried, &mut verdict);
+        if let Some(pause) = self.pause.filter(|pause| !pause.is_over(now)) {
+            verdict.line(pause.line(target, now), &[]);
+        }
+        let spoilt = tried.iter().filter(|it| it.attempt.is_void()).count();
+        // Its failed handshakes are no failures, so they stay out of the metrics.
+        let word = Word::new(verdict, skipped.facts, plan);
+        Some(Word {
+            rests_on_silence,
+            is_whole: !word.judged.is_empty(),
+            ..word.with_spoilt(spoilt)
+        })
+    }
+}
+
+/// One open address is enough for a pod to get out. So all are tried, unless the one that was `open`
+/// still is.
+async fn try_addresses(target: &Target, open: Option<SocketAddr>, round: &Round<'_>) -> Vec<Tried> {
+    let (_, routes) = round.bench.names.routes_to(target, round).await;
+    let (mut addresses, _) = Addresses::by_route(&routes);
+    let mut tried = Vec::new();
+    if let Some(open) = open.filter(|open| addresses.contains(open)) {
+        tried.push(try_address(target, open, round).await);
+        let is_still_open = tried.iter().any(|it| it.has_reached(target));
+        addresses.retain(|address| *address != open && !is_still_open);
+    }
+    tried.extend(join_all(addresses.iter().map(|it| try_address(target, *it, round))).await);
+    tried
+}
+
+async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) -> Tried {
+    let _socket = round.bench.limits.socket(true).await;
+    let connect = async |dial: Dial| {
+        let progress = Progress::default();
+        let run = || probe::dial(target, &dial, round.plan.timeout, &progress);
+        round.measure(run, Attempt::is_void).await
+    };
+    let dial = blocked::experiment(target, address);
+    let attempt = connect(dial).await;
+    let is_behind_a_sidecar = match sidecar::experiment(target, &dial, &attempt) {
+        Some(dial) => connect(dial).await.failure.is_none(),
+        None => false,
+    };
+    round.note_progress();
+    Tried { address, attempt, is_behind_a_sidecar }
 }
 
 /// The targets whose silence proves nothing, since nothing else has answered this pod either.

@@ -9,7 +9,7 @@ use super::{bench::Round, driver::drive, shared::Shared};
 use crate::{
     diagnose::{
         clients::{Glance, GreetingLog, Proof, Rota, Situation, Usual},
-        endpoint::DialLog,
+        endpoint::{BUDGET, DialLog, Visit},
     },
     model::{Attempt, Dial, Fate, Greeting, Hello, Profile, Purpose, Survey, Target, Via},
     probe::{self, Progress},
@@ -51,6 +51,18 @@ impl ClientWatch {
             }
         };
         Some((situation.usual, self.rota.insert(rota).survey.clone()))
+    }
+
+    /// Whether the last survey may still hold. If not, the next one sends every profile.
+    pub async fn recheck(&mut self, target: &Target, visit: &Visit, round: &Round<'_>) -> bool {
+        let Some(rota) = &mut self.rota else { return true };
+        let has_room = visit.log.iter().count() + Glance::MOST_ATTEMPTS <= BUDGET;
+        let situation = Situation::of(&visit.log).filter(|it| has_room && it.usual == rota.usual);
+        let Some(situation) = situation else { return true };
+        let Some(profile) = rota.next_to_recheck() else { return true };
+        let checked = Surveyor { target, situation, round }.glance(vec![profile]).await;
+        let has_changed = checked.iter().any(|(own, fate)| rota.is_contradicted_by(own, fate));
+        self.rota.take_if(|_| has_changed).is_none()
     }
 }
 

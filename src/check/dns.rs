@@ -28,7 +28,7 @@ use crate::{
             Sample, Survey, wanted_of_kept_socket,
         },
     },
-    model::{Answer, Code, DnsPods, Plan, Query, Route, Step, Subject, Topic, Transport},
+    model::{Answer, Code, DnsPods, Plan, Query, Route, Step, Subject, Target, Topic, Transport},
     probe::{self, KeptSocket},
 };
 
@@ -36,11 +36,18 @@ pub struct DnsMonitor {
     hints: Hints,
     /// For the rounds after the first.
     coverage: Coverage,
+    /// Only the agent has enough rounds for a socket to live through.
+    keeps_a_socket: bool,
 }
 
 impl DnsMonitor {
     pub fn new(coverage: Coverage) -> Self {
-        Self { hints: Hints::first(fastrand::u32(..)), coverage }
+        Self {
+            hints: Hints::first(fastrand::u32(..)),
+            // The first round asks everything. Under `--wait` too, the later ones take turns.
+            coverage: Coverage::InTurn(fastrand::u32(..) as usize),
+            keeps_a_socket: coverage != Coverage::All,
+        }
     }
 
     pub async fn observe(&self, round: &Round<'_>) -> Observed {
@@ -107,9 +114,8 @@ impl DnsMonitor {
         Some((lookup, polled))
     }
 
-    /// Only the agent has later rounds for the socket to live through.
     async fn use_kept_socket(&self, survey: &Survey<'_>, round: &Round<'_>) -> Option<DnsLog> {
-        if self.coverage == Coverage::All {
+        if !self.keeps_a_socket {
             return None;
         }
         let question = survey.known_question(round.bench.names.resolver().await?)?;
@@ -150,7 +156,23 @@ impl Names {
         }
     }
 
-    pub async fn resolve(&self, name: &str, round: &Round<'_>) -> Resolved {
+    /// The addresses of the target's first hop, each with whether this pod has a route to it.
+    pub async fn routes_to(
+        &self,
+        target: &Target,
+        round: &Round<'_>,
+    ) -> (Resolved, Vec<(SocketAddr, Route)>) {
+        let resolved = match target.name_to_resolve() {
+            Some(name) => self.resolve(name, round).await,
+            None => Resolved { addresses: target.fixed_addresses(), ..Resolved::default() },
+        };
+        let port = target.first_hop().map(|(_, port)| port);
+        let listed = resolved.addresses.iter().filter_map(|ip| Some(SocketAddr::new(*ip, port?)));
+        let routes = listed.map(|address| (address, probe::route_to(address))).collect();
+        (resolved, routes)
+    }
+
+    async fn resolve(&self, name: &str, round: &Round<'_>) -> Resolved {
         if let Some(addresses) = round.plan.dns.in_hosts_file(name) {
             return Resolved { addresses: addresses.to_vec(), ..Resolved::default() };
         }

@@ -23,7 +23,7 @@ where
     F: Future<Output = O>,
 {
     let wanted = |log: &_| Wanted { experiments: wanted(log), waits_for_news: false };
-    drive_with_news(wanted, &Notify::new(), run).await
+    drive_with_news(Log::default(), wanted, &Notify::new(), run).await
 }
 
 pub struct Wanted<E> {
@@ -32,8 +32,9 @@ pub struct Wanted<E> {
     pub waits_for_news: bool,
 }
 
-/// As [`drive`], and also asks `wanted` again whenever there is `news`.
+/// As [`drive`], but goes on from `log`, and also asks `wanted` again whenever there is `news`.
 pub async fn drive_with_news<E, O, F>(
+    mut log: Log<E, O>,
     mut wanted: impl FnMut(&Log<E, O>) -> Wanted<E>,
     news: &Notify,
     run: impl Fn(E, Stall<E>) -> F,
@@ -42,7 +43,6 @@ where
     E: Clone + PartialEq,
     F: Future<Output = O>,
 {
-    let mut log = Log::default();
     let mut running = FuturesUnordered::new();
     // Each experiment stalls at most once, which bounds the queue. Tokio's would take a kilobyte idle.
     let (sender, mut stalls) = mpsc::unbounded();

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{
     Bench, Board, Facts, Watched, Word,
     bench::Round,
-    blocked::{self, Tried},
+    blocked::BlockedMonitor,
     dns::DnsMonitor,
     leads,
     target::{TargetMonitor, Visited},
@@ -27,7 +27,8 @@ pub struct Monitor {
 
 enum Kind {
     Dns(DnsMonitor),
-    Target(String, Box<TargetMonitor>),
+    /// A new plan may turn a target into one that must be blocked, or back.
+    Target(String, Box<TargetMonitor>, Box<BlockedMonitor>),
     Node,
 }
 
@@ -41,7 +42,8 @@ pub struct Seen {
 enum Sight {
     Dns(Observed),
     Target(Box<Visited>),
-    Blocked(Box<Tried>),
+    /// The monitor keeps its own connections.
+    Blocked,
     /// The plan has all that there is to know.
     Nothing,
 }
@@ -61,9 +63,11 @@ impl Monitor {
     pub fn new(watched: &Watched, coverage: Coverage, all_hellos: bool) -> Self {
         let kind = match watched {
             Watched::Dns => Kind::Dns(DnsMonitor::new(coverage)),
-            Watched::Target(name) => {
-                Kind::Target(name.clone(), Box::new(TargetMonitor::new(coverage, all_hellos)))
-            }
+            Watched::Target(name) => Kind::Target(
+                name.clone(),
+                Box::new(TargetMonitor::new(coverage, all_hellos)),
+                Box::default(),
+            ),
             Watched::Node => Kind::Node,
         };
         Self { kind }
@@ -75,10 +79,11 @@ impl Monitor {
         let began = Timestamp::now();
         let sight = match &mut self.kind {
             Kind::Dns(monitor) => Sight::Dns(Box::pin(monitor.observe(&round)).await),
-            Kind::Target(name, monitor) => {
+            Kind::Target(name, monitor, blocked) => {
                 match plan.targets.iter().find(|target| target.name == *name) {
                     Some(target) if target.must_be_blocked => {
-                        Sight::Blocked(Box::new(Box::pin(blocked::observe(target, &round)).await))
+                        Box::pin(blocked.observe(target, &round)).await;
+                        Sight::Blocked
                     }
                     Some(target) => Sight::Target(Box::new(monitor.observe(target, &round).await)),
                     None => Sight::Nothing,
@@ -104,10 +109,14 @@ impl Monitor {
                 leads::quote_queries(&mut word, &observed.servers, seen.began);
                 word
             }
-            (Kind::Target(_, monitor), Sight::Target(visited)) => {
+            (Kind::Target(_, monitor, _), Sight::Target(visited)) => {
                 monitor.conclude(visited, plan, board.time(now))
             }
-            (_, Sight::Blocked(tried)) => blocked::conclude(tried, plan),
+            (Kind::Target(.., blocked), Sight::Blocked)
+                if let Some(word) = blocked.conclude(plan, now) =>
+            {
+                word
+            }
             _ => Word::new(diagnose::node::judge(&plan.node, now), Facts::Node, plan),
         };
         word.began = Some(seen.began);

@@ -28,7 +28,7 @@ pub async fn until_healthy(
         let Some(left) = patience.checked_sub(started.elapsed()) else { break };
         on_setback(&report);
         let next = async {
-            sleep(PAUSE).await;
+            sleep(pause(started.elapsed(), left)).await;
             run().await
         };
         match timeout(left, next).await {
@@ -64,4 +64,28 @@ async fn round(
     board.report(plan, Timestamp::now())
 }
 
-const PAUSE: Duration = Duration::from_secs(1);
+/// Grows with the wait, since a fault that has lasted is likely to last, and every pod that waits for
+/// it asks the same servers. One round starts shortly before the end, so that the report is fresh.
+fn pause(waited: Duration, left: Duration) -> Duration {
+    (waited / 4).min(LONGEST_PAUSE).min(left.saturating_sub(LAST_ROUND)).max(SHORTEST_PAUSE)
+}
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LAST_ROUND: Duration = Duration::from_secs(2);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_to_a_limit_and_shrink_at_the_end() {
+        let seconds = |(waited, left)| {
+            pause(Duration::from_secs(waited), Duration::from_secs(left)).as_secs()
+        };
+        assert_eq!(
+            [(0, 99), (20, 99), (600, 99), (600, 6), (600, 1)].map(seconds),
+            [1, 5, 10, 4, 1]
+        );
+    }
+}

@@ -13,7 +13,7 @@ use crate::{
     diagnose::{
         Verdict,
         clients::Usual,
-        endpoint::DialLog,
+        endpoint::{DialLog, Visit},
         fault::{self, Attempts},
     },
     model::{
@@ -48,10 +48,15 @@ impl SequelWatch {
         let trace = Box::pin(self.trace.observe(target, fault, round)).await;
         Sequel { survey, trace: trace.map(|trace| (topic, trace)) }
     }
+
+    /// Sends at most one profile, if the budget has room after `visit`. Says whether it agrees.
+    pub async fn recheck(&mut self, target: &Target, visit: &Visit, round: &Round<'_>) -> bool {
+        Box::pin(self.clients.recheck(target, visit, round)).await
+    }
 }
 
 /// What those inquiries have found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sequel {
     survey: Option<(Usual, Survey)>,
     /// With the topic of the fault that was followed.

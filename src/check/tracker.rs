@@ -5,7 +5,10 @@ use std::{
     rc::Rc,
 };
 
-use crate::model::{Code, Finding, Level, Plan, Subject};
+use crate::{
+    diagnose::{ROUNDS_TO_CLEAR, ROUNDS_TO_CONFIRM_IN},
+    model::{Code, Finding, Level, Plan, Subject},
+};
 
 /// Confirms a subject on two bad rounds of the last five, and clears it after three good ones.
 #[derive(Debug, Default)]
@@ -96,7 +99,7 @@ impl History {
                 *old = Rc::clone(new);
             }
         }
-        if self.rounds.len() == WINDOW {
+        if self.rounds.len() == ROUNDS_TO_CONFIRM_IN {
             self.rounds.pop_front();
         }
         let is_bad = !findings.is_empty();
@@ -140,7 +143,8 @@ impl History {
     fn is_well(&self) -> bool {
         let good_streak = self.rounds.iter().rev().take_while(|round| round.is_empty()).count();
         // An unconfirmed bad round counts for as long as a second one could share its window.
-        good_streak >= if self.confirmed.is_empty() { WINDOW - 1 } else { GOOD_ROUNDS_TO_CLEAR }
+        good_streak
+            >= if self.confirmed.is_empty() { ROUNDS_TO_CONFIRM_IN - 1 } else { ROUNDS_TO_CLEAR }
     }
 }
 
@@ -156,9 +160,6 @@ fn is_same(one: &Finding, other: &Finding) -> bool {
 fn has_failure(round: &[Rc<Finding>]) -> bool {
     round.iter().any(|finding| finding.level == Level::Failure)
 }
-
-const WINDOW: usize = 5;
-const GOOD_ROUNDS_TO_CLEAR: usize = 3;
 
 #[cfg(test)]
 mod tests {

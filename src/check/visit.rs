@@ -7,12 +7,12 @@ use tokio::time::{Instant, sleep};
 use super::{
     bench::Round,
     desk::Desk,
-    driver::{Stall, Wanted, drive_with_news},
+    driver::{Stall, Wanted, drive, drive_with_news},
     limits::Burden,
     turn::Turn,
 };
 use crate::{
-    diagnose::endpoint::{Addresses, DialLog, Hints, Inquiry, Visit},
+    diagnose::endpoint::{Addresses, DialLog, Hints, Inquiry, Recheck, Visit},
     model::{Attempt, Dial, Failure, Purpose, State, Step, Target},
     probe::{self, Progress},
 };
@@ -26,28 +26,21 @@ pub struct Since {
     pub passed: Instant,
 }
 
-/// Adds to `hints` what other targets at the same addresses have learnt.
+/// Goes on from the connections that a recheck has `made`, and adds to `hints` what other targets at
+/// the same addresses have learnt.
 pub async fn visit(
     target: &Target,
     addresses: Addresses,
+    made: DialLog,
     hints: &mut Hints,
     since: Since,
     round: &Round<'_>,
 ) -> Visit {
-    let desks = addresses.chosen().iter().map(|address| round.bench.desks.at(*address, target));
-    let visitor = Visitor {
-        target,
-        addresses: &addresses,
-        hints: RefCell::new(hints),
-        desks: desks.collect(),
-        turn: Turn::new(),
-        since,
-        round,
-    };
+    let visitor = Visitor::new(target, &addresses, hints, since, round);
     let connect = |dial, stall| visitor.connect(dial, stall);
     let log = tokio::select! {
         biased;
-        log = drive_with_news(|log| visitor.wanted(log), &visitor.turn.news, connect) => log,
+        log = drive_with_news(made, |log| visitor.wanted(log), &visitor.turn.news, connect) => log,
         never = visitor.turn.keep(&round.bench.limits) => match never {},
     };
     if visitor.turn.is_granted() {
@@ -55,6 +48,26 @@ pub async fn visit(
             visitor.desk(diagnosis.address()).post(target, diagnosis);
         }
     }
+    drop(visitor);
+    Visit { addresses, log }
+}
+
+/// Makes the connections that `recheck` wants. It also sets the other names in `hints`.
+pub async fn revisit(
+    target: &Target,
+    addresses: Addresses,
+    recheck: &Recheck,
+    hints: &mut Hints,
+    since: Since,
+    round: &Round<'_>,
+) -> Visit {
+    let visitor = Visitor::new(target, &addresses, hints, since, round);
+    let wanted = |log: &DialLog| {
+        round.note_progress();
+        recheck.wanted(&visitor.inquiry(&visitor.hints.borrow()), log)
+    };
+    let log = drive(wanted, |dial, stall| visitor.connect(dial, stall)).await;
+    visitor.hear_neighbours(&mut visitor.hints.borrow_mut(), true);
     drop(visitor);
     Visit { addresses, log }
 }
@@ -69,7 +82,19 @@ struct Visitor<'a> {
     round: &'a Round<'a>,
 }
 
-impl Visitor<'_> {
+impl<'a> Visitor<'a> {
+    fn new(
+        target: &'a Target,
+        addresses: &'a Addresses,
+        hints: &'a mut Hints,
+        since: Since,
+        round: &'a Round<'a>,
+    ) -> Self {
+        let desks = addresses.chosen().iter().map(|address| round.bench.desks.at(*address, target));
+        let (hints, desks) = (RefCell::new(hints), desks.collect());
+        Self { target, addresses, hints, desks, turn: Turn::new(), since, round }
+    }
+
     fn wanted(&self, log: &DialLog) -> Wanted<Dial> {
         self.round.note_progress();
         let is_diagnosing = log.iter().any(|(dial, _)| dial.purpose.is_part_of_a_diagnosis());
@@ -143,7 +168,7 @@ impl Visitor<'_> {
         stall.watch_while(patience, &progress.step, work).await
     }
 
-    fn inquiry<'a>(&'a self, hints: &'a Hints) -> Inquiry<'a> {
+    fn inquiry<'h>(&'h self, hints: &'h Hints) -> Inquiry<'h> {
         let timeout = self.round.plan.timeout;
         Inquiry { target: self.target, addresses: self.addresses, hints, timeout }
     }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use super::Verdict;
+use super::{Verdict, sidecar::NOT_VERIFIED};
 use crate::model::{
     Area, Attempt, Cause, Check, CheckStatus, Diagnosed, Dial, Failure, Hello, Purpose, Reached,
     Step, StepFailure, Subject, Target, Topic, Via,
@@ -21,13 +21,28 @@ pub fn experiment(target: &Target, address: SocketAddr) -> Dial {
     }
 }
 
+/// One address's connection.
+#[derive(Clone, Debug)]
+pub struct Tried {
+    pub address: SocketAddr,
+    pub attempt: Attempt,
+    pub is_behind_a_sidecar: bool,
+}
+
+impl Tried {
+    pub fn has_reached(&self, target: &Target) -> bool {
+        Fate::of(target, self) == Fate::Reached
+    }
+}
+
 /// Says whether the verdict rests on silence alone, which a pod with no network would meet too.
-pub fn judge(target: &Target, attempts: &[(SocketAddr, Attempt)], verdict: &mut Verdict) -> bool {
-    let fates: Vec<_> = attempts.iter().map(|(_, attempt)| Fate::of(target, attempt)).collect();
-    for ((address, attempt), fate) in attempts.iter().zip(&fates) {
+pub fn judge(target: &Target, attempts: &[Tried], verdict: &mut Verdict) -> bool {
+    let fates: Vec<_> = attempts.iter().map(|tried| Fate::of(target, tried)).collect();
+    for (Tried { address, attempt, is_behind_a_sidecar }, fate) in attempts.iter().zip(&fates) {
         let (status, words) = match fate {
             Fate::Reached => (CheckStatus::Failure, "answers"),
             Fate::Stopped | Fate::Unheard => (CheckStatus::Ok, "cannot be reached"),
+            Fate::Untried if *is_behind_a_sidecar => (CheckStatus::Skipped, NOT_VERIFIED),
             Fate::Untried => (CheckStatus::Skipped, "may or may not be blocked"),
         };
         let place = match target.via {
@@ -42,7 +57,7 @@ pub fn judge(target: &Target, attempts: &[(SocketAddr, Attempt)], verdict: &mut 
     }
 
     let reached = attempts.iter().zip(&fates).filter(|(_, fate)| **fate == Fate::Reached);
-    let answers: Vec<_> = reached.map(|(answer, _)| answer.clone()).collect();
+    let answers: Vec<_> = reached.map(|(it, _)| (it.address, it.attempt.clone())).collect();
     if !answers.is_empty() {
         let cause = Cause::Reached(Box::new(Reached { target: target.clone(), answers }));
         verdict.name(Diagnosed::new(cause).about(&target.name));
@@ -68,7 +83,10 @@ enum Fate {
 }
 
 impl Fate {
-    fn of(target: &Target, attempt: &Attempt) -> Self {
+    fn of(target: &Target, Tried { attempt, is_behind_a_sidecar, .. }: &Tried) -> Self {
+        if *is_behind_a_sidecar {
+            return Self::Untried;
+        }
         let Some(StepFailure { step, cause }) = &attempt.failure else { return Self::Reached };
         let has_heard = attempt.handshake.as_ref().is_some_and(|facts| facts.received_bytes > 0);
         match (step, cause) {

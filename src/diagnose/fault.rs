@@ -14,7 +14,11 @@ impl<'a> Attempts<'a> {
             dial.hello.is_none_or(Hello::is_real)
                 && !matches!(
                     dial.purpose,
-                    Purpose::Token | Purpose::Identify | Purpose::FirstHop | Purpose::Search
+                    Purpose::Token
+                        | Purpose::Identify
+                        | Purpose::FirstHop
+                        | Purpose::FindSidecar
+                        | Purpose::Search
                 )
         };
         Self(log.observations().filter(|(dial, own)| is_real(dial) && !own.is_void()).collect())
@@ -59,11 +63,12 @@ impl<'a> Attempts<'a> {
         passing.map(|(dial, _)| dial).min_by_key(difference)
     }
 
-    /// What to trace. An alert is an answer, so it leaves nothing to look for.
+    /// What to trace. An alert or another protocol is an answer, so it leaves nothing to look for.
     pub fn to_trace(&self) -> Option<TraceInquiry> {
         let is_lost = |attempt: &Attempt| {
-            let is_alert = matches!(attempt.failure_at(Step::Handshake), Some(Failure::Alert(_)));
-            !attempt.hello_crossed() && !is_alert
+            let ending = attempt.failure_at(Step::Handshake);
+            !attempt.hello_crossed()
+                && !matches!(ending, Some(Failure::Alert(_) | Failure::NotTls(_)))
         };
         let (dial, attempt) = self.steady_failure(is_lost)?;
         let blueprint = |dial: &Dial| match dial.hello == Some(Hello::POST_QUANTUM) {

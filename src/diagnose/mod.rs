@@ -11,10 +11,17 @@ pub mod dns;
 pub mod endpoint;
 pub mod fault;
 pub mod node;
+pub mod pause;
 #[cfg(test)]
 mod rehearsal;
+pub mod sidecar;
 pub mod trace;
 mod verdict;
 
 pub use coverage::Coverage;
 pub use verdict::Verdict;
+
+/// A finding is confirmed when two of so many rounds have it.
+pub const ROUNDS_TO_CONFIRM_IN: usize = 5;
+/// A confirmed finding clears after so many good rounds in a row.
+pub const ROUNDS_TO_CLEAR: usize = 3;

@@ -50,6 +50,8 @@ pub enum Purpose {
     Provoke,
     /// To see whether TCP is answered at the first hop. Only a SYN is sent.
     FirstHop,
+    /// The same, after a bare connection has opened: a sidecar opens every one.
+    FindSidecar,
     /// To find the largest segment that crosses a black hole.
     Bisect,
     /// To send the target's request again.
@@ -96,6 +98,9 @@ pub struct Attempt {
     /// Whether a hello that met silence was acknowledged, where that was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acknowledged: Option<bool>,
+    /// A bare connection through a proxy drew the greeting of SSH or MySQL.
+    #[serde(skip)]
+    pub was_asked_to_log_in: bool,
     /// Present once a hello was about to be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handshake: Option<Handshake>,
@@ -278,6 +283,9 @@ pub struct Handshake {
     pub wants_client_certificate: bool,
     /// It agreed on TLS 1.2 without the extension of RFC 5746.
     pub lacks_secure_renegotiation: bool,
+    /// The hello drew a plain HTTP response.
+    #[serde(skip)]
+    pub answered_in_http: bool,
     /// The hello drew a proxy's error page, in plain HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateway_error: Option<GatewayError>,

@@ -3,10 +3,14 @@
 use std::{cell::Cell, time::Duration};
 
 use jiff::Timestamp;
-use tokio::{net::TcpStream, time::Instant};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout},
+};
 
 use super::{
     deadline::Deadline,
+    greeting,
     hop::probe_hop,
     http::{self, Channel},
     link::Link,
@@ -57,14 +61,20 @@ impl Run<'_> {
     /// The rarer steps are boxed, or each of hundreds of waiting handshakes would have room for them.
     async fn all_steps(&mut self, dial: &Dial) -> Result<(), Failure> {
         let target = self.target;
-        if dial.purpose == Purpose::FirstHop {
+        if matches!(dial.purpose, Purpose::FirstHop | Purpose::FindSidecar) {
             return Box::pin(self.first_hop(dial)).await;
         }
         let max_segment = match dial.purpose {
             Purpose::SmallSegments => Some(Hello::SMALL_SEGMENT),
             _ => dial.hello.and_then(|hello| hello.max_segment),
         };
-        let connect = async { Ok(socket::connect_tcp(dial.address, max_segment).await?) };
+        let is_bare = !target.tls && target.request.is_none();
+        let connect = async {
+            Ok(match is_bare && target.via == Via::Direct {
+                true => socket::connect_half_open(dial.address).await?,
+                false => socket::connect_tcp(dial.address, max_segment).await?,
+            })
+        };
         let stream = self.timed(Step::Connect, connect).await?;
         self.progress.connect.set(self.attempt.timings.connect.unwrap_or_default());
         self.attempt.source = stream.local_addr().ok();
@@ -119,7 +129,16 @@ impl Run<'_> {
         }
         let secured = self.timed(Step::Proxy, proxy::secure(stream, target)).await;
         let mut link = secured.map_err(proxy::cut_off)?;
-        self.timed(Step::Proxy, proxy::tunnel(&mut link, target)).await?;
+        let mut greeting = self.timed(Step::Proxy, proxy::tunnel(&mut link, target)).await?;
+        // The proxy has made a whole connection, so the monitor must know if the server counts it.
+        if !target.tls && target.request.is_none() {
+            if greeting.is_empty() {
+                let patience = GREETING_TIME + 2 * self.attempt.timings.proxy.unwrap_or_default();
+                let read = timeout(patience.min(self.timeout), link.next_bytes()).await;
+                greeting = read.ok().and_then(Result::ok).unwrap_or_default();
+            }
+            self.attempt.was_asked_to_log_in = greeting::asks_to_log_in(&greeting);
+        }
         Ok(link)
     }
 
@@ -207,3 +226,5 @@ impl Run<'_> {
 
 /// Linux waits 200 ms and more, and may send a loss probe first.
 const FIRST_RETRANSMISSION: Duration = Duration::from_millis(450);
+/// OpenSSH starts a process for each connection before it greets.
+const GREETING_TIME: Duration = Duration::from_millis(200);

@@ -1,4 +1,4 @@
-//! What a port said where a TLS record was due.
+//! Recognises the first bytes of servers that speak another protocol than TLS.
 
 use crate::model::printable;
 
@@ -9,13 +9,22 @@ pub fn other_protocol(bytes: &[u8]) -> Option<String> {
     Some(match bytes {
         [20..=23] | [20..=23, 3, ..] => return None,
         _ if bytes.starts_with(b"HTTP/") => format!("plain HTTP (\"{}\")", quoted()),
-        // A short first packet, of protocol 10 or with an error.
-        [_, 0, 0, 0, 10 | 0xff, ..] => "the greeting of MySQL or MariaDB".to_owned(),
+        _ if is_mysql(bytes) => "the greeting of MySQL or MariaDB".to_owned(),
         _ if !line.is_empty() && line.iter().all(|byte| matches!(byte, b' '..=b'~')) => {
             format!("the text \"{}\"", quoted())
         }
         _ => "bytes of another protocol".to_owned(),
     })
+}
+
+/// Whether this is the greeting of a server that counts connections which end before a login.
+pub fn asks_to_log_in(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"SSH-") || is_mysql(bytes)
+}
+
+/// A short first packet, of protocol 10 or with an error.
+fn is_mysql(bytes: &[u8]) -> bool {
+    matches!(bytes, [_, 0, 0, 0, 10 | 0xff, ..])
 }
 
 const MAX_QUOTE: usize = 60;

@@ -33,13 +33,14 @@ impl Channel for Link {
 }
 
 /// Asks a proxy for a tunnel to the target.
-pub async fn tunnel(stream: &mut Link, proxy: &Proxy, target: &Target) -> Result<(), Failure> {
+pub async fn tunnel(stream: &mut Link, proxy: &Proxy, target: &Target) -> Result<Vec<u8>, Failure> {
     let authority = target.authority();
     let login = login(proxy);
     let request =
         compose("CONNECT", &authority, &authority, login.as_deref().map(|it| (LOGIN, it)));
-    match exchange(stream, &request, None).await?.0.status {
-        200..300 => Ok(()),
+    let (head, after_head) = exchange(stream, &request, None).await?;
+    match head.status {
+        200..300 => Ok(after_head),
         status => Err(Failure::Status(status)),
     }
 }
@@ -78,7 +79,8 @@ pub async fn ask(
     let text = compose(request.method.as_str(), &resource, &host, headers);
 
     let sent = Timestamp::now();
-    let (head, mut body) = exchange(channel, &text, request.mark).await?;
+    let (head, after_head) = exchange(channel, &text, request.mark).await?;
+    let mut body = Body::after(&head, &after_head);
     if request.method != Method::GET {
         body.missing = 0;
     }
@@ -119,11 +121,12 @@ impl Body {
     }
 }
 
+/// Returns the head of the response, and the bytes that came after it.
 async fn exchange(
     channel: &mut impl Channel,
     request: &str,
     mark: Option<&Mark>,
-) -> Result<(Head, Body), Failure> {
+) -> Result<(Head, Vec<u8>), Failure> {
     channel.send(request.as_bytes()).await?;
     let mut received = Vec::new();
     let mut start = 0;
@@ -135,8 +138,8 @@ async fn exchange(
             // An interim response; the real one follows.
             Some(head) if matches!(head.status, 100 | 102..200) => start += head.length,
             Some(head) => {
-                let body = Body::after(&head, &received[start + head.length..]);
-                return Ok((head, body));
+                let after_head = received.split_off(start + head.length);
+                return Ok((head, after_head));
             }
             None if received.len() >= MAX_HEAD => {
                 return Err(Failure::Protocol("a response head of more than 64 kB".to_owned()));

@@ -38,16 +38,16 @@ pub fn cut_off(cause: Failure) -> Failure {
     }
 }
 
-/// Asks the target's proxy, if it has one, for a way to it.
-pub async fn tunnel(link: &mut Link, target: &Target) -> Result<(), Failure> {
+/// Asks the target's proxy, if it has one, for a way to it. Returns what the target has sent so far.
+pub async fn tunnel(link: &mut Link, target: &Target) -> Result<Vec<u8>, Failure> {
     match &target.via {
         Via::Proxy(proxy) if proxy.kind == ProxyKind::Socks5 => {
-            Box::pin(socks(link, proxy, target)).await.map_err(refusal)
+            Box::pin(socks(link, proxy, target)).await.map(|()| Vec::new()).map_err(refusal)
         }
         Via::Proxy(proxy) if target.forwarder().is_none() => {
             http::tunnel(link, proxy, target).await
         }
-        _ => Ok(()),
+        _ => Ok(Vec::new()),
     }
 }
 

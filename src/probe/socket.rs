@@ -33,11 +33,37 @@ pub fn source_for(address: SocketAddr) -> Option<IpAddr> {
 }
 
 pub async fn connect_tcp(address: SocketAddr, max_segment: Option<u16>) -> io::Result<TcpStream> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = tcp_socket(address)?;
     socket.set_nodelay(true)?;
     if let Some(bytes) = max_segment {
         SockRef::from(&socket).set_tcp_mss(bytes.into())?;
     }
+    connect(socket, address).await
+}
+
+/// Ends with the server's SYN-ACK. The stream must be dropped at once: see [`keep_half_open`].
+pub async fn connect_half_open(address: SocketAddr) -> io::Result<TcpStream> {
+    let socket = tcp_socket(address)?;
+    keep_half_open(&SockRef::from(&socket));
+    connect(socket, address).await
+}
+
+/// Has the kernel hold back the handshake's last ACK, which it does for 200 ms, and close with a reset.
+///
+/// The server's program then never sees the connection. MySQL and OpenSSH count each one that ends
+/// before a login, and in the end lock out every client at that address.
+pub fn keep_half_open(socket: &Socket) {
+    // Where a kernel refuses these options, an ordinary connection still tests the path.
+    #[cfg(target_os = "linux")]
+    let _ = socket.set_tcp_quickack(false);
+    let _ = socket.set_linger(Some(Duration::ZERO));
+}
+
+fn tcp_socket(address: SocketAddr) -> io::Result<TcpSocket> {
+    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
+}
+
+async fn connect(socket: TcpSocket, address: SocketAddr) -> io::Result<TcpStream> {
     socket.connect(address).await.map_err(|error| match error.kind() {
         // With IPv6 this usually means no source address, and with IPv4 no free port.
         ErrorKind::AddrNotAvailable if address.is_ipv4() => ErrorKind::AddrInUse.into(),

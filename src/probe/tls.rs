@@ -24,6 +24,7 @@ pub struct Session {
     split_point: Option<usize>,
     received_bytes: usize,
     offers_secure_renegotiation: Option<bool>,
+    answered_in_http: bool,
     gateway_error: Option<GatewayError>,
 }
 
@@ -42,6 +43,7 @@ impl Session {
             split_point,
             received_bytes: 0,
             offers_secure_renegotiation: None,
+            answered_in_http: false,
             gateway_error: None,
         })
     }
@@ -78,6 +80,7 @@ impl Session {
             retried: self.connection.handshake_kind()
                 == Some(HandshakeKind::FullWithHelloRetryRequest),
             wants_client_certificate: self.witness.was_asked_for_a_client_certificate(),
+            answered_in_http: self.answered_in_http,
             gateway_error: self.gateway_error.clone(),
             lacks_secure_renegotiation: self.offers_secure_renegotiation == Some(false)
                 && self.connection.protocol_version() == Some(ProtocolVersion::TLSv1_2),
@@ -113,6 +116,7 @@ impl Session {
         }
         self.received_bytes += buffer.len();
         if let Some(what) = is_first.then(|| greeting::other_protocol(&buffer)).flatten() {
+            self.answered_in_http = buffer.starts_with(b"HTTP/");
             let page = head::parse(&buffer, None).ok().flatten();
             self.gateway_error = page.and_then(|head| head.sender.gateway_error);
             return Err(Failure::NotTls(what));

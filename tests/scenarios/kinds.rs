@@ -1,7 +1,7 @@
 //! Targets that are only connected to, and targets that must not be reached.
 
 use std::{
-    io::Read,
+    io::ErrorKind,
     net::{SocketAddr, TcpListener},
 };
 
@@ -10,7 +10,7 @@ use nodeprobe::sim::{ANY_PORT, Action, HttpResponse, Proxy, ProxyAction, Website
 use crate::support::*;
 
 #[test]
-fn a_tcp_target_is_sent_nothing_whatever_the_proxy_variables_say() {
+fn the_program_behind_a_tcp_target_sees_no_connection_whatever_the_proxy_variables_say() {
     let (listener, dead) = (TcpListener::bind(ANY_PORT).unwrap(), DeadPort::refusing(ANY_PORT));
     let resolver = healthy_dns(10);
     let to = |port| {
@@ -19,7 +19,8 @@ fn a_tcp_target_is_sent_nothing_whatever_the_proxy_variables_say() {
         pod.variable("HTTP_PROXY", &proxy).variable("HTTPS_PROXY", &proxy).check()
     };
     to(listener.local_addr().unwrap().port()).assert_healthy();
-    assert_eq!(listener.accept().unwrap().0.read(&mut [0]).unwrap(), 0);
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     to(dead.address().port()).assert_findings(&["failure tcp_refused sts.example.test"]);
 }
 

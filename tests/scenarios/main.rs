@@ -9,6 +9,7 @@
 mod addresses;
 mod agent;
 mod answers;
+mod budget;
 mod catalogue;
 mod certificates;
 mod chance;

@@ -12,6 +12,9 @@ pub struct Glance {
 }
 
 impl Glance {
+    /// For each profile.
+    pub const MOST_ATTEMPTS: usize = 3;
+
     pub fn wanted(&self, log: &GreetingLog) -> Vec<Greeting> {
         let open = self.profiles.iter().filter(|profile| !is_answered(log, &profile.hello));
         open.flat_map(|profile| self.greetings(profile, log)).collect()

@@ -10,11 +10,13 @@ pub struct Rota {
     pub survey: Survey,
     pub usual: Usual,
     rounds: usize,
+    /// A profile that used to pass and has now failed, and in how many rechecks in a row.
+    doubted: Option<(&'static Profile, usize)>,
 }
 
 impl Rota {
     pub fn new(survey: Survey, usual: Usual) -> Self {
-        Self { survey, usual, rounds: 0 }
+        Self { survey, usual, rounds: 0, doubted: None }
     }
 
     /// Whether it is still about the same profiles, the same verdict and an address in use.
@@ -38,6 +40,31 @@ impl Rota {
         due.map(|(_, (profile, _))| *profile).collect()
     }
 
+    /// One of [`Self::next_round`]'s profiles, for a round that has a budget.
+    pub fn next_to_recheck(&mut self) -> Option<&'static Profile> {
+        let mut due = self.next_round();
+        due.retain(|profile| !matches!(self.fate_of(profile), Some(Fate::Unsure)));
+        let in_turn = due.get(self.rounds % due.len().max(1)).copied();
+        self.doubted.map(|(profile, _)| profile).or(in_turn)
+    }
+
+    /// Takes in a recheck. One answer proves that a block has ended, but a new block may be loss.
+    pub fn is_contradicted_by(&mut self, profile: &'static Profile, fresh: &Fate) -> bool {
+        let rechecks = self.doubted.take().map_or(0, |(_, rechecks)| rechecks) + 1;
+        match (self.fate_of(profile).and_then(Fate::loss), fresh) {
+            (Some(_), Fate::Passes(_) | Fate::Refused(_)) => true,
+            (None, Fate::Fails(_)) => {
+                self.doubted = Some((profile, rechecks));
+                rechecks >= FAILED_RECHECKS
+            }
+            _ => false,
+        }
+    }
+
+    fn fate_of(&self, profile: &Profile) -> Option<&Fate> {
+        self.survey.fates.iter().find(|(own, _)| *own == profile).map(|(_, fate)| fate)
+    }
+
     /// Takes in a spot check. `false` if a verdict may have changed, so that all must be sent again.
     pub fn confirm(&mut self, checked: Vec<(&'static Profile, Fate)>) -> bool {
         for (profile, fresh) in checked {
@@ -59,6 +86,8 @@ impl Rota {
 
 /// A profile costs about half the traffic of a round's two handshakes, so this adds a tenth.
 const ROUNDS_PER_PROFILE: usize = 5;
+/// Nine lost connections in a row, as a proof needs.
+const FAILED_RECHECKS: usize = 3;
 
 #[cfg(test)]
 mod tests {

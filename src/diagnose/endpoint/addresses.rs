@@ -55,6 +55,15 @@ impl Addresses {
         &self.chosen
     }
 
+    pub fn listed(&self) -> &[SocketAddr] {
+        &self.listed
+    }
+
+    /// The same list, for a round that tries just these.
+    pub(super) fn only(&self, chosen: Vec<SocketAddr>) -> Self {
+        Self { at_once: chosen.len(), chosen, ..self.clone() }
+    }
+
     /// The most addresses of one target that a round tries.
     pub const CAP: usize = 8;
 }

@@ -26,6 +26,7 @@ impl Case<'_> {
     pub fn follow_ups(&self) -> Vec<Dial> {
         match self.matrix.trouble() {
             None => timing::follow_ups(self.matrix),
+            Some(Trouble::Connecting) if self.is_login_refused() => Vec::new(),
             Some(Trouble::Connecting) => self.connections(),
             Some(Trouble::Handshaking) if self.may_speak_another_protocol() => Vec::new(),
             Some(Trouble::Handshaking) => self.hellos(),
@@ -135,7 +136,7 @@ impl Case<'_> {
         let measured: Vec<_> = matrix.real.iter().flat_map(measured_of).collect();
         match measured.as_slice() {
             all if all.iter().all(|it| *it == Bearing::Passed) => Some(Decision::Found(Vec::new())),
-            [_] => Some(Decision::Unmeasured),
+            [_] if !self.is_login_refused() => Some(Decision::Unmeasured),
             all if !all.iter().any(|bearing| matches!(bearing, Bearing::Failed(_))) => {
                 let got_further = matrix.all().any(|(dial, attempt)| {
                     dial.purpose == Purpose::Search && matrix.bearing(attempt) == Bearing::Passed
@@ -157,6 +158,14 @@ impl Case<'_> {
         let mut handshakes = self.matrix.all().filter_map(|(_, it)| it.handshake.as_ref());
         let error = handshakes.find_map(|facts| facts.gateway_error.clone())?;
         error.is_denial.then_some(BlockSign::GatewayPage(error))
+    }
+
+    /// A proxy may lock the account after a few failed logins, so a refusal is not repeated.
+    fn is_login_refused(&self) -> bool {
+        let matrix = self.matrix;
+        let mut ended = matrix.baseline().filter_map(|dial| matrix.attempt(&dial)).peekable();
+        ended.peek().is_some()
+            && ended.all(|it| it.failure_at(Step::Proxy).is_some_and(Failure::is_about_credentials))
     }
 
     /// Some servers ban a host for aborted connections, so another protocol gets no more of them.

@@ -106,11 +106,15 @@ fn refusal(
     })
 }
 
-/// Whether renewal is overdue. Short-lived certificates spend their whole life within two weeks of the end.
-fn expiry(certificate: &Certificate, time: Time) -> Option<CertificateFault> {
+/// When renewal is overdue. Short-lived certificates spend their whole life within two weeks of the end.
+pub fn renewal_due(certificate: &Certificate) -> Option<Timestamp> {
     let (start, end) = (certificate.not_before?, certificate.not_after?);
-    let is_due = end.duration_since(true_time(time)) < NOTICE.min(end.duration_since(start) / 5);
-    is_due.then(|| CertificateFault::Expiring { left: end.duration_since(time.now).unsigned_abs() })
+    end.checked_sub(NOTICE.min(end.duration_since(start) / 5)).ok()
+}
+
+fn expiry(certificate: &Certificate, time: Time) -> Option<CertificateFault> {
+    let left = certificate.not_after?.duration_since(time.now).unsigned_abs();
+    (renewal_due(certificate)? < true_time(time)).then_some(CertificateFault::Expiring { left })
 }
 
 fn lapses<'a>(

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use super::{matrix::Bearing, tally::Tallies, witness::Expected};
-use crate::model::{BlockSign, Hello, Origin, PathCause, PathEvidence};
+use crate::model::{Hello, Origin, PathCause, PathEvidence};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnosis {
@@ -41,10 +41,6 @@ impl Diagnosis {
         }
     }
 
-    pub fn agrees_with(&self, other: &Self) -> bool {
-        self.causes().iter().map(PathCause::code).eq(other.causes().iter().map(PathCause::code))
-    }
-
     /// Whether the same symptoms, elsewhere or later, are likely to have the same causes.
     pub fn is_steady(&self) -> bool {
         use PathCause::{ConnectsDelayed, Intermittent, MtuSuspected, NotServed, Slow};
@@ -55,14 +51,6 @@ impl Diagnosis {
             )
         };
         !self.causes().is_empty() && !self.causes().iter().any(is_seen_afresh)
-    }
-
-    /// Whether it rests on more than the fates of hellos, which are all that witnesses test.
-    pub fn rests_on_a_sign(&self) -> bool {
-        self.causes().iter().any(|cause| match cause {
-            PathCause::Blocked(sign) => *sign != BlockSign::Unacknowledged,
-            cause => matches!(cause, PathCause::TooSlow(_) | PathCause::Open(_)),
-        })
     }
 
     /// Whether it may hold for another name at its address: no hello was sent, or the name passed.

@@ -9,7 +9,10 @@ use super::{
     request,
     witness::{self, Testimony},
 };
-use crate::model::{Dial, Hello, Target};
+use crate::{
+    diagnose::sidecar,
+    model::{Dial, Hello, Target},
+};
 
 /// The inquiry into one target.
 pub struct Inquiry<'a> {
@@ -24,7 +27,7 @@ impl Inquiry<'_> {
         let matrices = self.matrices(log);
         let mut wanted = Vec::new();
         for (matrix, source) in matrices.iter().zip(self.sources(&matrices)) {
-            wanted.extend(matrix.usual());
+            wanted.extend(matrix.baseline());
             match source {
                 Source::Own => wanted.extend(self.case(matrix).follow_ups()),
                 Source::Awaited(witnesses) => wanted.extend(witnesses),
@@ -33,7 +36,9 @@ impl Inquiry<'_> {
             if self.hints.all_hellos && self.target.tls {
                 wanted.extend(Hello::WAVE.iter().flat_map(|&hello| matrix.repeats(Some(hello))));
             }
-            wanted.extend(request::follow_ups(self.target, matrix, self.hints.request_known));
+            let find_sidecar = |it| sidecar::experiment(self.target, &it, matrix.attempt(&it)?);
+            wanted.extend(matrix.baseline().filter_map(find_sidecar));
+            wanted.extend(request::follow_ups(self.target, matrix));
         }
         wanted
     }
@@ -60,7 +65,7 @@ impl Inquiry<'_> {
         matrix::of_all(self, log)
     }
 
-    /// Spares the path a diagnosis for each address, target and round: one that was made before
+    /// Spares the path a diagnosis for each address and target: one that was made before
     /// serves wherever its witnesses bear it out.
     ///
     /// The first address in trouble leads, and the others wait for it. Each family has its own
@@ -98,7 +103,7 @@ impl Inquiry<'_> {
 
     fn finished_diagnosis(&self, matrix: &Matrix<'_>) -> Option<Diagnosis> {
         let case = self.case(matrix);
-        let mut wanted = matrix.usual().chain(case.follow_ups());
+        let mut wanted = matrix.baseline().chain(case.follow_ups());
         wanted.all(|dial| matrix.attempt(&dial).is_some()).then(|| case.diagnosis())?
     }
 

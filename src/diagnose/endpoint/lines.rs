@@ -5,7 +5,7 @@ use super::{
     matrix::{Bearing, Matrix},
 };
 use crate::{
-    diagnose::verdict::Verdict,
+    diagnose::{sidecar::NOT_VERIFIED, verdict::Verdict},
     model::{Area, Attempt, Check, CheckStatus, Hello, Step, Target, Topic, Via, count, list},
 };
 
@@ -55,6 +55,7 @@ fn line_for(
     let attempt = attempt?;
     let name = hello.map_or_else(|| "connect".to_owned(), |hello| format!("{hello} handshake"));
     let (status, detail) = match (matrix.bearing(attempt), &attempt.failure) {
+        _ if matrix.is_behind_a_sidecar() => (CheckStatus::Skipped, format!(" {NOT_VERIFIED}")),
         (Bearing::Passed, _) | (_, None) => (CheckStatus::Ok, agreed(attempt)),
         (Bearing::Void, Some(failure)) => (CheckStatus::Skipped, format!(": {}", failure.cause)),
         (_, Some(failure)) => (

@@ -13,8 +13,6 @@ pub struct Matrix<'a> {
     pub timeout: Duration,
     pub is_proxied: bool,
     has_request: bool,
-    /// Further connections like the baseline's, on a path that has been losing some.
-    samples: u8,
     trials: Vec<(&'a Dial, &'a State<Attempt>)>,
     /// Some hellos always draw a good certificate, and the others always a bad one or none.
     pub certificate_follows_hello: bool,
@@ -77,7 +75,6 @@ impl<'a> Matrix<'a> {
             timeout: inquiry.timeout,
             is_proxied: matches!(target.via, Via::Proxy(_)),
             has_request: target.request.is_some(),
-            samples: inquiry.hints.samples_at(address),
             certificate_follows_hello,
             trials,
         }
@@ -92,12 +89,6 @@ impl<'a> Matrix<'a> {
 
     pub fn baseline(&self) -> impl Iterator<Item = Dial> {
         self.real.iter().map(|&hello| self.dial(hello, Purpose::Baseline, 0))
-    }
-
-    /// All that the round sends whatever happens: the baseline and the samples.
-    pub fn usual(&self) -> impl Iterator<Item = Dial> {
-        let samples = (1..=self.samples).zip(self.real.iter().cycle());
-        self.baseline().chain(samples.map(|(number, &it)| self.dial(it, Purpose::Sample, number)))
     }
 
     pub fn repeats(&self, hello: Option<Hello>) -> impl Iterator<Item = Dial> {
@@ -151,10 +142,17 @@ impl<'a> Matrix<'a> {
 
     /// Slow is not failed: a baseline that passes in the end is no trouble, whatever followed it.
     pub fn trouble(&self) -> Option<Trouble> {
-        let in_baseline =
-            self.usual().filter_map(|dial| self.trouble_in(self.state(&dial)?)).max()?;
+        let samples = self.trials().filter(|(dial, _)| dial.purpose == Purpose::Sample);
+        let baseline = self.baseline().filter_map(|dial| self.state(&dial));
+        let usual = baseline.chain(samples.map(|(_, state)| state));
+        let in_baseline = usual.filter_map(|state| self.trouble_in(state)).max()?;
         let repeats = self.real.iter().flat_map(|&hello| self.states(hello));
         repeats.filter_map(|state| self.trouble_in(state)).max().max(Some(in_baseline))
+    }
+
+    /// Whether a bare connection opened, but so would any other.
+    pub fn is_behind_a_sidecar(&self) -> bool {
+        self.all().any(|(dial, it)| dial.purpose == Purpose::FindSidecar && it.failure.is_none())
     }
 
     /// What a full segment held on the usual connections, or the most that any could.

@@ -11,6 +11,7 @@ mod matrix;
 mod memory;
 mod path;
 mod proof;
+mod recheck;
 mod request;
 mod segment_size;
 mod table;
@@ -28,23 +29,20 @@ pub use addresses::Addresses;
 pub use diagnosis::Diagnosis;
 pub use experiments::Inquiry;
 pub use memory::{Hints, Lesson, Memory};
+pub use recheck::{BUDGET, Comparison, Recheck};
 #[cfg(test)]
 pub use tests::diagnosis_of;
 
-use self::{
-    diagnosis::Decision,
-    matrix::{Bearing, Matrix},
-};
 use super::Verdict;
 use crate::model::{
-    AddressDetails, Area, Attempt, Check, CheckStatus, Code, Dial, HelloTally, HttpReply, Log,
-    LossRate, PathCause, Subject, Target, Topic, Via,
+    AddressDetails, Area, Attempt, Check, CheckStatus, Dial, HelloTally, HttpReply, Log, PathCause,
+    Subject, Target, Topic, Via,
 };
 
 pub type DialLog = Log<Dial, Attempt>;
 
 /// All the connections that a round made to one target.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Visit {
     pub addresses: Addresses,
     pub log: DialLog,
@@ -96,7 +94,6 @@ pub fn judge(
     // An address with a sound path stays under test for its certificate or its request too.
     let mut at_fault = certificate::judge(target, &matrices, time, verdict);
     at_fault.extend(request::judge(target, &matrices, verdict));
-    let request_failed = verdict.has(Code::HttpFailed);
 
     let details = matrices.iter().map(|matrix| {
         let own = judged.iter().find(|judged| judged.address == matrix.address);
@@ -111,8 +108,7 @@ pub fn judge(
     });
     let details = details.collect();
 
-    let (listed, loss) = (addresses.listed.clone(), loss(&matrices, &judged));
-    let mut lesson = Lesson { listed, loss, request_failed, ..Lesson::default() };
+    let mut lesson = Lesson { listed: addresses.listed.clone(), ..Lesson::default() };
     for path::Judged { address, diagnosis } in judged {
         let is_sound = diagnosis.causes().is_empty();
         match is_sound && !at_fault.contains(&address) {
@@ -124,24 +120,6 @@ pub fn judge(
         }
     }
     (lesson, details)
-}
-
-/// The worst loss at any address that has no steady cause to explain it.
-fn loss(matrices: &[Matrix<'_>], judged: &[path::Judged]) -> Option<(SocketAddr, LossRate)> {
-    let has_no_cause = |matrix: &&Matrix<'_>| {
-        let is_its = |it: &&path::Judged| it.address == matrix.address;
-        judged.iter().find(is_its).is_some_and(|it| {
-            it.diagnosis.decision != Decision::Undecided
-                && matches!(it.diagnosis.causes(), [] | [PathCause::Intermittent])
-        })
-    };
-    let rate = |matrix: &Matrix<'_>| {
-        let bearings = || matrix.real.iter().flat_map(|&hello| matrix.bearings(hello));
-        let total = bearings().filter(|bearing| *bearing != Bearing::Void).count();
-        let passed = bearings().filter(|bearing| *bearing == Bearing::Passed).count();
-        (matrix.address, LossRate { lost: total - passed, total, rounds: 1 })
-    };
-    matrices.iter().filter(has_no_cause).map(rate).max_by_key(|(_, loss)| loss.lost)
 }
 
 /// Accounts for a target that had no address to try.

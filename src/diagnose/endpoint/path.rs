@@ -6,8 +6,8 @@ use super::{Diagnosis, Inquiry, diagnosis::Decision, matrix::Matrix};
 use crate::{
     diagnose::Verdict,
     model::{
-        Cause, Diagnosed, Failure, Host, Level, PathCase, PathCause, PathFault, Step, StepFailure,
-        Subject, Target, Topic, Via,
+        Cause, Diagnosed, Failure, Host, Level, Origin, PathCase, PathCause, PathFault, Step,
+        StepFailure, Subject, Target, Topic, Via,
     },
 };
 
@@ -24,6 +24,7 @@ pub(super) fn judge(
 ) -> Vec<Judged> {
     let diagnoses = matrices.iter().zip(inquiry.diagnoses(matrices));
     let mut all: Vec<_> = diagnoses
+        .filter(|(matrix, _)| !matrix.is_behind_a_sidecar())
         .filter_map(|(matrix, diagnosis)| {
             Some(Judged { address: matrix.address, diagnosis: diagnosis? })
         })
@@ -67,7 +68,7 @@ fn name_causes(inquiry: &Inquiry<'_>, all: &[Judged], verdict: &mut Verdict) {
     let name = |cause: PathCause, at: &[&Judged], verdict: &mut Verdict| {
         if !at.is_empty() {
             verdict.name(diagnosed(PathFault {
-                cases: at.iter().map(|judged| judged.case()).collect(),
+                cases: at.iter().map(|judged| judged.case(inquiry.hints.is_rechecked)).collect(),
                 tried: all.len(),
                 hosts_file: inquiry.addresses.hosts_file.clone(),
                 earlier_loss: inquiry.hints.loss,
@@ -116,9 +117,10 @@ fn name_causes(inquiry: &Inquiry<'_>, all: &[Judged], verdict: &mut Verdict) {
 }
 
 impl Judged {
-    fn case(&self) -> PathCase {
+    fn case(&self, is_rechecked: bool) -> PathCase {
         let Diagnosis { evidence, origin, .. } = &self.diagnosis;
-        PathCase { address: self.address, evidence: Arc::clone(evidence), origin: origin.clone() }
+        let origin = if is_rechecked { Origin::EarlierRound } else { origin.clone() };
+        PathCase { address: self.address, evidence: Arc::clone(evidence), origin }
     }
 
     fn is_dead(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-pub fn follow_ups(target: &Target, matrix: &Matrix<'_>, is_known_to_fail: bool) -> Vec<Dial> {
+pub fn follow_ups(target: &Target, matrix: &Matrix<'_>) -> Vec<Dial> {
     // Redis and its like take a request for an attack.
     let may_speak_http = target.request.is_some() || target.port % 1_000 == 443;
     let mut wanted =
@@ -24,7 +24,7 @@ pub fn follow_ups(target: &Target, matrix: &Matrix<'_>, is_known_to_fail: bool) 
     let Some(attempt) = matrix.attempt(&first) else { return wanted };
     let repeats = |purpose| (1..=REPEATS).map(move |number| repeat(first, purpose, number));
 
-    if attempt.failure_at(Step::Request).is_some() && !is_known_to_fail {
+    if attempt.failure_at(Step::Request).is_some() {
         wanted.extend(repeats(Purpose::Request));
     }
     if is_lost(attempt) {
@@ -79,6 +79,17 @@ pub fn judge(target: &Target, matrices: &[Matrix<'_>], verdict: &mut Verdict) ->
         line(target, request, CheckStatus::Skipped, why, None, verdict);
     }
     at_fault
+}
+
+/// Whether the reply that `dial` drew is one that passes.
+pub fn is_served(target: &Target, dial: &Dial, attempt: &Attempt) -> bool {
+    let bare = Request::default();
+    let request = match dial.purpose {
+        Purpose::Identify => None,
+        Purpose::Token => target.request.as_ref().and_then(|request| request.token.as_deref()),
+        _ => target.request.as_ref(),
+    };
+    matches!(Fate::of(request.unwrap_or(&bare), attempt), Some(Fate::Served(_)))
 }
 
 /// The classical connection carries the request, unless only the other one gets through.

@@ -63,7 +63,7 @@ impl Tally {
     }
 }
 
-fn is_late(attempt: &Attempt) -> bool {
+pub fn is_late(attempt: &Attempt) -> bool {
     const AT_ONCE: Duration = Duration::from_millis(900);
     let round_trip = attempt.timings.connect.unwrap_or_default();
     attempt.timings.handshake >= Some(AT_ONCE + 4 * round_trip + attempt.held_up)

@@ -2,6 +2,7 @@
 
 mod chance;
 mod edges;
+mod rechecks;
 mod requests;
 mod signs;
 
@@ -10,7 +11,7 @@ use std::{collections::BTreeSet, net::SocketAddr, time::Duration};
 use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Addresses, Hints, Inquiry, Lesson, Visit};
+use super::{Addresses, DialLog, Hints, Inquiry, Lesson, Visit};
 use crate::{
     check::{Board, Word},
     diagnose::{Coverage, rehearsal::rehearse},
@@ -90,6 +91,7 @@ struct Conclusion {
     report: Report,
     lesson: Lesson,
     judged: BTreeSet<Subject>,
+    visit: Visit,
 }
 
 struct Trial {
@@ -115,7 +117,7 @@ impl Trial {
         }
     }
 
-    fn run(&self, mut path: impl FnMut(&Dial) -> Attempt) -> (Conclusion, Vec<Dial>) {
+    fn run(&self, path: impl FnMut(&Dial) -> Attempt) -> (Conclusion, Vec<Dial>) {
         let target = &self.plan.targets[0];
         let listed: Vec<_> = (1..=self.addresses)
             .map(address)
@@ -129,16 +131,7 @@ impl Trial {
             hints: &self.hints,
             timeout: self.plan.timeout,
         };
-        let log = rehearse(
-            self.seed,
-            |log| inquiry.wanted(log),
-            |dial| {
-                let attempt = path(dial);
-                let waits =
-                    attempt.failure.as_ref().filter(|failure| failure.cause == Failure::Timeout);
-                (waits.map(|failure| failure.step), attempt)
-            },
-        );
+        let log = connect(self.seed, |log| inquiry.wanted(log), path);
         let sent = log.iter().map(|(dial, _)| *dial).collect();
         let (visit, now) = (Visit { addresses, log }, Timestamp::UNIX_EPOCH);
         let mut board = Board::default();
@@ -147,12 +140,24 @@ impl Trial {
             Word::of_target(target, &self.hints, &visit, board.time(now), &self.plan);
         let judged = word.judged.clone();
         let report = board.with_one(word, &self.plan, now);
-        (Conclusion { report, lesson, judged }, sent)
+        (Conclusion { report, lesson, judged, visit }, sent)
     }
 
     fn codes(&self, path: impl FnMut(&Dial) -> Attempt) -> String {
         codes(&self.run(path).0)
     }
+}
+
+fn connect(
+    seed: u64,
+    wanted: impl FnMut(&DialLog) -> Vec<Dial>,
+    mut path: impl FnMut(&Dial) -> Attempt,
+) -> DialLog {
+    rehearse(seed, wanted, |dial| {
+        let attempt = path(dial);
+        let waits = attempt.failure.as_ref().filter(|failure| failure.cause == Failure::Timeout);
+        (waits.map(|failure| failure.step), attempt)
+    })
 }
 
 /// What a path that is spelt as for [`steady`] is found to have.
@@ -347,19 +352,11 @@ fn the_agent_tries_other_addresses_only_when_its_turn_fails() {
 }
 
 #[test]
-fn one_diagnosis_serves_all_addresses_and_later_rounds_that_bear_it_out() {
-    let mut trial = Trial { addresses: 4, ..Trial::new() };
-    let (first, sent) = trial.run(|dial| steady("ossss", dial));
-    assert_eq!(sent.len(), 15 + 3 * 3);
-
-    let known = first.lesson.diagnoses.clone();
-    trial.hints.known = known;
-    let (second, sent) = trial.run(|dial| steady("ossss", dial));
-    assert_eq!((codes(&second).as_str(), sent.len()), ("tls_split_hello_dropped", 4 * 3));
-    let matrix = &second.report.details.targets[0].addresses[3].hellos;
+fn one_diagnosis_serves_all_addresses_that_behave_alike() {
+    let (conclusion, sent) = Trial { addresses: 4, ..Trial::new() }.run(|it| steady("ossss", it));
+    assert_eq!((codes(&conclusion).as_str(), sent.len()), ("tls_split_hello_dropped", 15 + 3 * 3));
+    let matrix = &conclusion.report.details.targets[0].addresses[3].hellos;
     assert_eq!(matrix.iter().map(|row| row.passed).collect::<Vec<_>>(), [4, 0, 0, 0, 0]);
-    assert_eq!(trial.codes(|dial| steady("oaooa", dial)), "tls_post_quantum_rejected");
-    assert_eq!(trial.codes(|dial| steady("o", dial)), "");
 }
 
 #[test]

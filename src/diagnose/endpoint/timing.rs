@@ -47,6 +47,11 @@ pub fn cause(matrix: &Matrix<'_>) -> Option<PathCause> {
     (times.len() > 1).then_some(PathCause::Slow(step, times.into_iter().min()?))
 }
 
+/// Whether this connection alone would call for the follow-ups.
+pub fn is_slow(attempt: &Attempt, timeout: Duration) -> bool {
+    is_delayed(attempt) || slow_step(&[attempt], timeout).is_some()
+}
+
 /// The baseline, once all of it has passed.
 fn firsts<'a>(matrix: &Matrix<'a>) -> Option<Vec<&'a Attempt>> {
     matrix.baseline().map(|dial| matrix.attempt(&dial).filter(|it| it.failure.is_none())).collect()

@@ -79,10 +79,11 @@ macro_rules! entries { ($next:path $(, $later:path)*; $($earlier:tt)*) => { $nex
     }
     TlsNotServed("tls_not_served", Failure, Path, ENDPOINT) {
         title: "The port answers in another protocol than TLS",
-        meaning: "The first bytes from the port are not TLS, so nodeprobe sends it no further hellos. \
+        meaning: "The first bytes from the port are not TLS, so nodeprobe sends it few further hellos: \
+            SSH and MySQL servers ban a host for them. \
             Workloads that expect TLS see `first record does not look like a TLS handshake`.",
         fix: "Check the port. For plain HTTP use an `http://` target, and for a database or another \
-            protocol `tcp://`. If the port should speak TLS, a device on the way answers in its place.",
+            protocol `tcp://`, which sends it nothing. If the port should speak TLS, a device on the way answers in its place.",
     }
     EndpointSlow("endpoint_slow", Warning, Path, ENDPOINT) {
         title: "The endpoint answers, but slowly",

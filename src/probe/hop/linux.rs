@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::errors;
 use crate::{
     model::{Failure, HopLimit, HopProbe, HopReply, Host, Packet},
-    probe::{deadline::Deadline, raw::RawHello},
+    probe::{deadline::Deadline, raw::RawHello, socket},
 };
 
 pub async fn follow(host: &Host, probe: &HopProbe) -> Result<HopReply, Failure> {
@@ -20,6 +20,7 @@ pub async fn follow(host: &Host, probe: &HopProbe) -> Result<HopReply, Failure> 
         &probe.packet
     else {
         connection.limit(probe.limit)?;
+        socket::keep_half_open(&connection.socket);
         return connection.connect().await;
     };
 

@@ -43,7 +43,7 @@ pub fn recipe(target: &Target, dial: &Dial, verify: bool) -> Recipe {
 }
 
 pub fn request(target: &Target, address: SocketAddr) -> Option<Recipe> {
-    let path = target.request.as_ref()?.path().to_owned();
+    let path = target.request.as_ref()?.path();
     Some(Recipe::Request { way: way(target, address), tls: target.tls, path })
 }
 

@@ -1,8 +1,8 @@
-//! Squid as an `https://` proxy, microsocks, PostgreSQL, and targets that must be blocked.
+//! Squid as an `https://` proxy, microsocks, a sidecar, and targets that must be blocked.
 
 use std::fs;
 
-use crate::{lab::*, outcome::Outcome, process::wait_until};
+use crate::{lab::*, outcome::Outcome};
 
 #[test]
 fn https_and_socks_proxies_relay_as_a_connect_proxy_does() {
@@ -41,19 +41,10 @@ fn https_and_socks_proxies_relay_as_a_connect_proxy_does() {
 }
 
 #[test]
-fn a_database_sees_no_garbage_and_a_block_needs_a_network() {
-    let lab = Lab::up("database");
-    let log = || fs::read_to_string(lab.file("postgres.log")).unwrap();
-    let started = log().len();
-    lab.check(&[&format!("tcp://{HOST}:5432")]).assert_healthy();
-    wait_until("it logs the connection", || log().len() > started);
-    let is_plain = |line: &str| line.contains("connection received");
-    assert!(log()[started..].lines().all(is_plain), "{}", log());
-    lab.check(&[&format!("{HOST}:5432")]);
-    wait_until("a hello is garbage to it", || !log()[started..].lines().all(is_plain));
-
+fn a_block_needs_a_network() {
+    let lab = Lab::up("clean");
     let config = lab.file("blocked.yaml");
-    let target = "{name: db, endpoint: 'tcp://198.18.3.2:5432', expect: blocked}";
+    let target = "{name: db, endpoint: 'tcp://198.18.3.2:443', expect: blocked}";
     fs::write(&config, format!("targets: [{target}]")).unwrap();
     let check = || lab.check(&["--config", config.to_str().unwrap()]);
     check().assert_findings(&["failure unexpectedly_reachable db"]);
@@ -63,6 +54,28 @@ fn a_database_sees_no_garbage_and_a_block_needs_a_network() {
     let cut_off = check();
     assert_eq!(cut_off.exit, Some(1), "{cut_off}");
     assert!(cut_off.stdout.contains("proves no block"), "{cut_off}");
+}
+
+#[test]
+fn a_tcp_target_behind_a_sidecar_is_not_verified() {
+    let lab = Lab::up("clean");
+    let config = lab.file("blocked.yaml");
+    fs::write(&config, "targets: [{endpoint: 'tcp://198.18.3.2:1', expect: blocked}]").unwrap();
+    let endpoint = |arguments: &[&str]| {
+        let report = lab.check(arguments).report();
+        let checks = report["checks"].as_array().unwrap();
+        let check = checks.iter().find(|check| check["area"] == "endpoint").unwrap();
+        let is_explained = check["detail"].as_str().unwrap().contains("is not verified");
+        (check["status"].as_str().unwrap().to_owned(), is_explained)
+    };
+    let targets: [&[&str]; 3] = [
+        &["tcp://198.18.3.2:443"],
+        &["tcp://198.18.3.2:1"],
+        &["--config", config.to_str().unwrap()],
+    ];
+    assert_eq!(targets.map(endpoint), ["ok", "failure", "ok"].map(|it| (it.to_owned(), false)));
+    lab.apply("haproxy");
+    assert_eq!(targets.map(endpoint), ["skipped"; 3].map(|it| (it.to_owned(), true)));
 }
 
 fn through(lab: &Lab, proxy: &str, target: &str) -> Outcome {

@@ -13,6 +13,7 @@ mod differential;
 mod dns;
 mod kinds;
 mod lab;
+mod lockouts;
 mod loss;
 mod mtu;
 #[path = "../../scenarios/support/outcome.rs"]

@@ -69,38 +69,6 @@ fn one_lost_step_does_not_bend_the_measured_mtu() {
     }
 }
 
-#[test]
-fn a_cause_is_found_afresh_twice_and_then_only_put_to_the_test() {
-    let (mut trial, mut memory) = (Trial::new(), Memory::default());
-    let mut round = |path: &dyn Fn(&Dial) -> Attempt| {
-        trial.hints = memory.hints();
-        let (conclusion, sent) = trial.run(path);
-        memory.learn(&conclusion.lesson);
-        (codes(&conclusion), sent.len())
-    };
-    let firewall = |dial: &Dial| steady("ossss", dial);
-    let named = |connections| ("tls_split_hello_dropped".to_owned(), connections);
-    assert_eq!([(); 3].map(|()| round(&firewall)), [named(15), named(15), named(3)]);
-    let blurred = round(&|dial| steady(if dial.attempt == 0 { "os" } else { "T" }, dial));
-    assert_eq!((blurred.0.as_str(), round(&firewall)), ("intermittent_failure", named(3)));
-    assert_eq!(round(&|dial| steady("ossoo", dial)).0, "path_mtu_black_hole");
-    let _ = [(); 2].map(|()| round(&firewall));
-    assert_eq!(round(&|dial| steady("r", dial)).0, "tls_handshake_blocked");
-}
-
-#[test]
-fn a_known_cause_ends_when_its_silence_is_of_another_kind() {
-    let (mut trial, mut memory) = (Trial::new(), Memory::default());
-    let mut round = |row: &str| {
-        trial.hints = memory.hints();
-        let (conclusion, _) = trial.run(|dial| steady(row, dial));
-        memory.learn(&conclusion.lesson);
-        codes(&conclusion)
-    };
-    assert_eq!(["sssss"; 3].map(&mut round), ["tls_handshake_blocked"; 3]);
-    assert_eq!(round("kkkkk"), "tls_handshake_failed");
-}
-
 /// The codes of some rounds that learn from each other.
 fn rounds(count: usize, seed: u64, mut path: impl FnMut(&Dial) -> Attempt) -> Vec<String> {
     let mut memory = Memory::default();
@@ -112,7 +80,7 @@ fn rounds(count: usize, seed: u64, mut path: impl FnMut(&Dial) -> Attempt) -> Ve
     (0..count).map(round).collect()
 }
 
-fn lossy(row: &str, lost: char, percent: u8, seed: u64) -> impl FnMut(&Dial) -> Attempt {
+pub fn lossy(row: &str, lost: char, percent: u8, seed: u64) -> impl FnMut(&Dial) -> Attempt {
     let mut dice = fastrand::Rng::with_seed(seed);
     move |dial| if dice.u8(..100) < percent { attempt(lost) } else { steady(row, dial) }
 }

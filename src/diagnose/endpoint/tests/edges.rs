@@ -60,14 +60,6 @@ fn a_request_that_was_not_measured_is_no_failure_and_no_pass() {
 }
 
 #[test]
-fn a_request_that_is_known_to_fail_is_sent_once() {
-    let mut trial = with_request(Trial::new());
-    trial.hints.request_known = true;
-    let (conclusion, sent) = trial.run(|dial| answering(dial, Err(Failure::Closed)));
-    assert_eq!((codes(&conclusion).as_str(), sent.len()), ("http_failed", 2));
-}
-
-#[test]
 fn chance_is_neither_remembered_nor_reported_beside_a_cause() {
     let beside = |row: &str| {
         let path = |dial: &Dial| {
@@ -83,18 +75,9 @@ fn chance_is_neither_remembered_nor_reported_beside_a_cause() {
 }
 
 #[test]
-fn diagnoses_agree_only_on_the_same_cause_and_are_kept_once() {
-    let diagnoses = |row| {
-        Trial { addresses: 3, ..Trial::new() }
-            .run(|dial| steady(row, dial))
-            .0
-            .lesson
-            .diagnoses
-            .clone()
-    };
-    let (firewall, black_hole) = (diagnoses("ossss"), diagnoses("ossoo"));
-    assert_eq!(firewall.len(), 1);
-    assert!(firewall[0].agrees_with(&firewall[0]) && !firewall[0].agrees_with(&black_hole[0]));
+fn addresses_with_one_cause_share_one_diagnosis() {
+    let (conclusion, _) = Trial { addresses: 3, ..Trial::new() }.run(|it| steady("ossss", it));
+    assert_eq!(conclusion.lesson.diagnoses.len(), 1);
 }
 
 #[test]

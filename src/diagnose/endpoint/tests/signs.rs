@@ -129,20 +129,6 @@ fn a_smaller_mss_explains_only_the_silence_of_an_attempt_that_had_the_larger() {
 }
 
 #[test]
-fn a_cause_that_rests_on_a_sign_is_tested_again_within_four_rounds() {
-    let (mut trial, mut memory) = (Trial::new(), super::super::Memory::default());
-    let round = |number| {
-        trial.hints = memory.hints();
-        trial.hints.other_names.extend((number < 2).then(|| (address(1), "b.test".into())));
-        let (conclusion, _) = trial.run(|dial| steady("k", dial));
-        memory.learn(&conclusion.lesson);
-        codes(&conclusion)
-    };
-    let found: Vec<_> = (0..5).map(round).collect();
-    assert_eq!([&found[1], &found[4]], ["tls_handshake_blocked", "tls_handshake_failed"]);
-}
-
-#[test]
 fn a_target_that_has_no_proxy_clears_what_was_found_about_one() {
     let (conclusion, _) = Trial::new().run(|_| attempt('o'));
     assert!(conclusion.judged.contains(&Subject::node_wide(Topic::Proxy)));

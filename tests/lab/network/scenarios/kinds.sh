@@ -1,10 +1,9 @@
 #!/bin/bash
 #
-# Other ways out, and a database:
+# Other ways out:
 #   other-proxies  on 198.18.1.1, for lab:sesame: Squid as an https:// proxy (port 3129), and microsocks (1080).
 #                  Both know sts.lab.test, and Squid allows no other name
-#   database       PostgreSQL on 198.18.3.2:5432, which logs to $LAB/run/postgres.log
-PACKAGES+=(squid-openssl microsocks postgresql-15)
+PACKAGES+=(squid-openssl microsocks)
 
 is_listening() { [[ -n $(inside "$1" ss -Hltn "sport = $2") ]]; } # namespace, port
 
@@ -44,14 +43,4 @@ E
   echo $! >"$RUN/socks.pid"
   wait_for is_listening "$FW" 3129
   wait_for is_listening "$FW" 1080
-}
-
-scenario_database() {
-  local bin=/usr/lib/postgresql/15/bin as=(setpriv --reuid postgres --regid postgres --clear-groups)
-  install -d -o postgres -m 700 "$RUN/postgres"
-  (cd / && "${as[@]}" $bin/initdb --no-sync --auth trust "$RUN/postgres" >/dev/null)
-  nsenter "--net=/run/netns/$CLOUD" "${as[@]}" $bin/postgres -D "$RUN/postgres" -h 198.18.3.2 -k '' \
-    -c log_connections=on </dev/null >"$RUN/postgres.log" 2>&1 &
-  echo $! >"$RUN/postgres.pid"
-  wait_for grep -qs 'ready to accept connections' "$RUN/postgres.log"
 }

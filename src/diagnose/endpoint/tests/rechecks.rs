@@ -1,0 +1,165 @@
+//! The rounds after a diagnosis: what they cost, and which changes they notice.
+
+use super::{
+    super::{BUDGET, Comparison, Recheck},
+    chance::lossy,
+    *,
+};
+
+const FAULTS: [&str; 12] = [
+    "ossss", "orrrr", "ossoo", "osooo", "sssso", "sssss", "kkkkk", "rrrrr", "oaooa", "x", "T", "R",
+];
+
+#[test]
+fn a_steady_fault_stands_within_the_budget_at_any_number_of_addresses() {
+    for row in FAULTS {
+        for addresses in [1, 8] {
+            let path = |dial: &Dial| steady(row, dial);
+            assert_eq!(Rounds::after(addresses, 1, path).take(9, path), ".........", "{row}");
+        }
+    }
+}
+
+#[test]
+fn a_split_hello_firewall_costs_three_connections() {
+    let path = |dial: &Dial| steady("ossss", dial);
+    let mut rounds = Rounds::after(8, 0, path);
+    rounds.take(5, path);
+    assert_eq!(rounds.connections, 5 * 3);
+}
+
+#[test]
+fn a_fault_that_ends_is_noticed_at_once_and_another_within_two_rounds() {
+    for before in FAULTS {
+        let noticed = |after| {
+            let mut rounds = Rounds::after(2, 0, |dial| steady(before, dial));
+            rounds.take(2, |dial| steady(after, dial))
+        };
+        assert!(noticed("o").starts_with('!'), "{before}");
+        for after in FAULTS.into_iter().filter(|after| *after != before) {
+            assert!(noticed(after).contains('!'), "{before} to {after}");
+        }
+    }
+}
+
+#[test]
+fn loss_on_top_of_a_fault_is_no_change() {
+    let changes = (0..20).filter(|&seed| {
+        let mut path = lossy("ossss", 's', 30, seed);
+        let mut rounds = Rounds::after(1, seed, |dial| steady("ossss", dial));
+        rounds.take(50, &mut path).contains('!')
+    });
+    assert!(changes.count() <= 1);
+}
+
+#[test]
+fn loss_neither_clears_nor_changes_while_it_lasts_and_clears_when_it_ends() {
+    for (addresses, percent) in [(8, 50), (1, 50), (1, 30), (8, 60)] {
+        for seed in 0..10 {
+            let mut path = lossy("o", 'r', percent, seed);
+            let mut rounds = loop {
+                let rounds = Rounds::after(addresses, seed, &mut path);
+                if rounds.codes == "intermittent_failure" {
+                    break rounds;
+                }
+            };
+            let during = rounds.take(100, &mut path);
+            assert!(!during.contains(['!', 'G']), "{addresses}, {percent}%, {seed}: {during}");
+            let after = rounds.take(7, |_| attempt('o'));
+            assert!(after.contains('G'), "{addresses}, {percent}%, {seed}: {after}");
+        }
+    }
+}
+
+#[test]
+fn loss_that_becomes_an_outage_is_a_change() {
+    let mut attempts = "or".chars().cycle();
+    let mut rounds = Rounds::after(1, 0, |_| attempt(attempts.next().unwrap()));
+    assert_eq!(rounds.codes, "intermittent_failure");
+    assert!(rounds.take(6, |_| attempt('R')).contains('!'));
+}
+
+#[test]
+fn each_address_has_its_turn() {
+    let dead = |hosts: &'static [u8]| {
+        move |dial: &Dial| {
+            attempt(if hosts.iter().any(|it| address(*it) == dial.address) { 'R' } else { 'o' })
+        }
+    };
+    let noticed = |path| Rounds::after(8, 0, dead(&[1, 2, 3])).take(6, path).contains('!');
+    assert_eq!(
+        [&[1, 2, 3][..], &[1, 2], &[1, 2, 3, 8]].map(dead).map(noticed),
+        [false, true, true]
+    );
+}
+
+#[test]
+fn a_cause_that_rests_on_another_name_ends_with_it() {
+    let mut trial = Trial::new();
+    trial.hints.other_names.push((address(1), "b.test".into()));
+    let mut rounds = Rounds::of(trial, |dial| steady("k", dial));
+    assert_eq!(rounds.codes, "tls_handshake_blocked");
+    assert_eq!(rounds.take(4, |dial| steady("k", dial)), "....");
+    rounds.trial.hints.other_names.clear();
+    assert_eq!(rounds.take(3, |dial| steady("k", dial)), "..!");
+}
+
+#[test]
+fn another_protocol_gets_a_handful_of_hellos_in_a_day() {
+    let ssh = |_: &Dial| {
+        let cause = Failure::NotTls("SSH".into());
+        Attempt { failure: Some(StepFailure { step: Step::Handshake, cause }), ..attempt('r') }
+    };
+    let mut rounds = Rounds::after(1, 0, ssh);
+    assert!(!rounds.take(24 * 60, ssh).contains('!'));
+    assert_eq!(rounds.connections, 8);
+}
+
+/// Rechecks, a minute apart, of a diagnosis.
+struct Rounds {
+    trial: Trial,
+    codes: String,
+    addresses: Addresses,
+    recheck: Recheck,
+    now: Timestamp,
+    connections: usize,
+}
+
+impl Rounds {
+    fn after(addresses: u8, seed: u64, path: impl FnMut(&Dial) -> Attempt) -> Self {
+        Self::of(Trial { addresses, seed, ..Trial::new() }, path)
+    }
+
+    fn of(trial: Trial, path: impl FnMut(&Dial) -> Attempt) -> Self {
+        let (conclusion, now) = (trial.run(path).0, Timestamp::UNIX_EPOCH);
+        let Visit { addresses, log } = &conclusion.visit;
+        let recheck = Recheck::new(&inquiry(&trial, addresses), log, &conclusion.lesson, 0, now);
+        let (codes, addresses) = (codes(&conclusion), addresses.clone());
+        Self { trial, codes, addresses, recheck, now, connections: 0 }
+    }
+
+    /// A letter for each round, up to the first that ends the rechecks.
+    fn take(&mut self, count: usize, mut path: impl FnMut(&Dial) -> Attempt) -> String {
+        let mut letters = String::new();
+        while letters.len() < count && !letters.ends_with(['!', 'G']) {
+            self.now += Duration::from_secs(60);
+            let addresses = self.recheck.begin(&self.addresses, self.now).unwrap();
+            let inquiry = inquiry(&self.trial, &addresses);
+            let log = connect(self.trial.seed, |log| self.recheck.wanted(&inquiry, log), &mut path);
+            assert!(log.iter().count() <= BUDGET);
+            self.connections += log.iter().count();
+            letters.push(match self.recheck.compare(&inquiry, &log, self.now) {
+                Comparison::Same => '.',
+                Comparison::Passed => 'p',
+                Comparison::Gone => 'G',
+                Comparison::Changed => '!',
+            });
+        }
+        letters
+    }
+}
+
+fn inquiry<'a>(trial: &'a Trial, addresses: &'a Addresses) -> Inquiry<'a> {
+    let Trial { plan, hints, .. } = trial;
+    Inquiry { target: &plan.targets[0], addresses, hints, timeout: plan.timeout }
+}

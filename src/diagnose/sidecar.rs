@@ -1,0 +1,19 @@
+//! Notices when a bare connection proves nothing, because something on the node opens every one.
+
+use std::time::Duration;
+
+use crate::model::{Attempt, Dial, Purpose, Target, Via};
+
+/// The experiment to make once the bare connection `opened` has passed. It passes if a SYN that can
+/// cross no router is answered.
+pub fn experiment(target: &Target, opened: &Dial, attempt: &Attempt) -> Option<Dial> {
+    let is_bare = !target.tls && target.request.is_none() && target.via == Via::Direct;
+    let dial = Dial { purpose: Purpose::FindSidecar, timeout: Some(TIMEOUT), ..*opened };
+    (is_bare && attempt.failure.is_none()).then_some(dial)
+}
+
+pub const NOT_VERIFIED: &str = "is not verified: this pod's own node answers for it, as a sidecar or \
+    a transparent proxy does whether or not the server is there. Only a TLS or HTTP target can tell";
+
+/// The node's own kernel answers at once, and a router may never say that the SYN expired.
+const TIMEOUT: Duration = Duration::from_millis(50);

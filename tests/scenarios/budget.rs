@@ -1,0 +1,173 @@
+//! What a fault that lasts costs the servers, counted at the servers.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use nodeprobe::sim::{
+    ANY_PORT, Action, ClientHello, Fault, HttpResponse, Middlebox, Proxy, ProxyAction, TcpServer,
+    Tls, Validity, ignore,
+};
+use tokio::io::AsyncWriteExt;
+
+use crate::support::*;
+
+#[test]
+fn eight_addresses_that_reset_half_of_all_connections() {
+    let dice = Mutex::new(fastrand::Rng::with_seed(1));
+    let policy = move |_: &ClientHello| match dice.lock().unwrap().bool() {
+        true => Action::Reset,
+        false => Action::Pass,
+    };
+    assert_within_budget_and_clears("intermittent_failure", policy);
+}
+
+#[test]
+fn eight_addresses_behind_a_firewall() {
+    let policy = |hello: &ClientHello| Fault::SplitHello(Action::Reset).judge(hello);
+    assert_within_budget_and_clears("tls_split_hello_dropped", policy);
+}
+
+#[test]
+fn eight_addresses_with_an_expired_certificate() {
+    let expired = website(Tls::new(CA.issue(&[HOST], Validity::days(-90, -1)).unwrap()));
+    let address = expired.address();
+    assert_within_budget_and_clears("tls_certificate_expired", move |_| Action::Divert(address));
+}
+
+#[test]
+fn eight_addresses_that_block_several_runtimes() {
+    // OpenSSL and its users offer encrypt-then-MAC, and the usual two hellos do not.
+    assert_within_budget_and_clears("tls_client_blocked", |hello| {
+        if hello.extensions.contains(&22) { Action::Reset } else { Action::Pass }
+    });
+}
+
+#[test]
+fn a_standing_warning_does_not_hide_a_new_failure() {
+    let expiring = website(Tls::new(CA.issue(&[HOST], Validity::days(-89, 1)).unwrap()));
+    let (address, broken) = (expiring.address(), Switch::new(false));
+    let is_broken = broken.clone();
+    let path = middlebox(move |hello| match is_broken.is_on() && hello.split {
+        true => Action::Reset,
+        false => Action::Divert(address),
+    });
+    let pod = Pod::probing(path.address());
+    let agent = pod.agent();
+    agent.wait_for_findings(&["tls_certificate_expiring"]);
+    agent.assert_steady(&["tls_certificate_expiring"], 2);
+    broken.set(true);
+    agent.wait_for_findings(&["tls_certificate_expiring", "tls_split_hello_dropped"]);
+}
+
+#[test]
+fn waiting_takes_the_loss_sample_once_and_backs_off() {
+    let expired = website(Tls::new(CA.issue(&[HOST], Validity::days(-90, -1)).unwrap()));
+    let queries = |flags: &[&str]| {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&count);
+        let resolver = dns(10, move |_, answer| (counter.fetch_add(1, Ordering::SeqCst), answer).1);
+        let pod = Pod::in_cluster().nameserver(&resolver).flags(flags);
+        let outcome = pod.named_target(HOST, expired.address().port()).check();
+        outcome.assert_findings(&["failure tls_certificate_expired sts.example.test"]);
+        count.load(Ordering::SeqCst)
+    };
+    let (once, waiting) = std::thread::scope(|scope| {
+        let once = scope.spawn(|| queries(&[]));
+        let waiting = queries(&["--wait", "30s"]);
+        (once.join().unwrap(), waiting)
+    });
+    assert!(once < waiting && waiting < 15 * 30, "{once} once, and {waiting} in 30 s");
+}
+
+#[test]
+fn a_proxy_that_refuses_the_login_gets_few_more() {
+    let proxy = Proxy::start(ANY_PORT, |_| ProxyAction::Answer(HttpResponse::new(407))).unwrap();
+    let pod = Pod::new().variable("HTTPS_PROXY", &format!("http://u:wrong@{}", proxy.address()));
+    let outcome = pod.flags(&[HOST, "--wait", "10s"]).check();
+    outcome.assert_findings(&["failure proxy_refused"]);
+    assert!(outcome.stdout.contains("may lock an account"), "{outcome}");
+    assert!(proxy.requests().len() <= 4, "{} logins", proxy.requests().len());
+}
+
+#[test]
+fn a_port_that_greets_in_another_protocol_is_left_alone() {
+    let (ssh, connections) = ssh_server();
+    let pod = Pod::probing(ssh.address()).flags(&["--trace", "--timeout", "60s"]);
+    let agent = pod.agent();
+    agent.wait_for_findings(&["tls_not_served"]);
+    assert_is_left_alone(&agent, &["tls_not_served"], &connections);
+}
+
+#[test]
+fn so_is_one_that_a_proxy_connects_to_or_that_must_be_blocked() {
+    each([(true, vec![]), (false, vec!["unexpectedly_reachable"])], |(is_proxied, codes)| {
+        let (ssh, connections) = ssh_server();
+        let address = ssh.address();
+        let proxy = Proxy::start(ANY_PORT, move |_| ProxyAction::Forward(address)).unwrap();
+        let target = match is_proxied {
+            true => format!("endpoint: 'tcp://{address}', proxy: 'http://{}'", proxy.address()),
+            false => format!("endpoint: 'https://{address}', expect: blocked"),
+        };
+        let pod = Pod::new().config(&format!("targets: [{{{target}}}]"));
+        let agent = pod.agent();
+        agent.wait_for_findings(&codes);
+        assert_is_left_alone(&agent, &codes, &connections);
+    });
+}
+
+fn ssh_server() -> (TcpServer, Arc<AtomicUsize>) {
+    let count = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&count);
+    let server = TcpServer::start(ANY_PORT, move |mut client| {
+        counter.fetch_add(1, Ordering::SeqCst);
+        async move {
+            client.write_all(b"SSH-2.0-test\r\n").await?;
+            ignore(client).await
+        }
+    });
+    (server.unwrap(), count)
+}
+
+#[track_caller]
+fn assert_is_left_alone(agent: &Agent, codes: &[&str], connections: &AtomicUsize) {
+    agent.assert_steady(codes, 9);
+    assert!(connections.load(Ordering::SeqCst) <= 5, "{connections:?} connections");
+    wait_until("it says why", || agent.report().to_string().contains("may ban a host"));
+}
+
+/// Runs an agent against eight addresses that have `policy`, and then mends them.
+fn assert_within_budget_and_clears(
+    code: &str,
+    policy: impl Fn(&ClientHello) -> Action + Send + Sync + 'static,
+) {
+    const ROUNDS: usize = 8;
+    let (policy, broken) = (Arc::new(policy), Switch::new(true));
+    let zone = |address: SocketAddr| {
+        let (policy, broken) = (Arc::clone(&policy), broken.clone());
+        let policy = move |hello: &_| if broken.is_on() { policy(hello) } else { Action::Pass };
+        Middlebox::start(address, origin(), policy).unwrap()
+    };
+    let first = zone(ANY_PORT);
+    let address = first.address();
+    let zones: Vec<_> = (2..=8).map(|host| zone(beside(address, host))).chain([first]).collect();
+    let listed: Vec<_> = (1..=8).map(|host| loopback(host).to_string()).collect();
+    let pin = format!("{HOST}:{}:{}", address.port(), listed.join(","));
+    let pod = Pod::new().flags(&["--resolve", &pin, "--trace", "--timeout", "30s"]);
+    let pod = pod.named_target(HOST, address.port());
+    let agent = pod.agent();
+    agent.wait_for_findings(&[code]);
+
+    let connections = || zones.iter().map(|zone| zone.hellos().len()).sum::<usize>();
+    let (rounds, before) = (agent.rounds(), connections());
+    agent.assert_steady(&[code], ROUNDS);
+    let (made, rounds) = (connections() - before, agent.rounds() - rounds);
+    assert!((rounds..=10 * (rounds + 1)).contains(&made), "{made} connections in {rounds} rounds");
+
+    broken.set(false);
+    agent.wait_for_findings(&[]);
+}
