@@ -170,13 +170,15 @@ fn compare(
     }
 }
 
-/// The first of those with the commonest summary. A group is never empty.
+/// The first of those with evidence and the commonest summary. A group is never empty.
 fn most_typical<'a>(group: &[(usize, &'a Finding)]) -> (usize, &'a Finding) {
     let mut counts = BTreeMap::<&str, usize>::new();
     for (_, finding) in group {
         *counts.entry(&finding.summary).or_default() += 1;
     }
-    let typical = group.iter().min_by_key(|(_, finding)| Reverse(counts[finding.summary.as_str()]));
+    let typical = group.iter().min_by_key(|(_, finding)| {
+        (finding.evidence.is_empty(), Reverse(counts[finding.summary.as_str()]))
+    });
     *typical.unwrap_or(&group[0])
 }
 

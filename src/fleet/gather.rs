@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     ask::Asker,
+    condense::Condenser,
     hearing::Hearing,
     member::{Member, State, with_mixed_configs},
     report::Roll,
@@ -55,7 +56,14 @@ pub async fn gather(
     let (Patience::Undecided(limit) | Patience::Fresh(limit)) = search.patience;
     let wants_fresh = matches!(search.patience, Patience::Fresh(_));
     let hearing = Hearing::new(Asker::new(cluster, search.route, search.timeout), wants_fresh);
-    let mut poller = Poller { cluster, search, hearing, wants_fresh, answers: HashMap::new() };
+    let mut poller = Poller {
+        cluster,
+        search,
+        hearing,
+        wants_fresh,
+        condenser: Condenser::default(),
+        answers: HashMap::new(),
+    };
     let started = Instant::now();
     let mut roll = poller.poll(|_| true, &progress).await?;
     let (mut took, mut has_old_answers, mut may_refresh) = (started.elapsed(), false, wants_fresh);
@@ -92,6 +100,7 @@ struct Poller<'a> {
     search: &'a Search<'a>,
     hearing: Hearing<'a>,
     wants_fresh: bool,
+    condenser: Condenser,
     /// The last answer of each agent and when it came, by the names of its pods.
     answers: HashMap<Vec<String>, (Instant, Member)>,
 }
@@ -128,6 +137,7 @@ impl Poller<'_> {
             .map(async |seat| (seat, hear(seat).await))
             .buffer_unordered(search.concurrency);
         while let Some((seat, (asked, mut member))) = asking.next().await {
+            self.condenser.condense(&mut member);
             if !seat.pods.is_empty() {
                 answers.insert(seat.pod_names(), (asked, member.clone()));
             }

@@ -294,17 +294,8 @@ impl Member {
 
     /// The worst outcome in every scope that it has a check or a finding in.
     pub fn outcomes(&self) -> BTreeMap<Scope<'_>, Outcome> {
-        let checks = self.checks.iter().map(|check| {
-            let scope = Scope::new(check.area, check.target.as_deref());
-            let outcome = match check.status {
-                CheckStatus::Failure => Outcome::Unsettled,
-                // A name that resolves does not make up for a target that was never tried.
-                CheckStatus::Skipped if check.name == "connect" => Outcome::Unsettled,
-                CheckStatus::Skipped => Outcome::Unchecked,
-                _ => Outcome::Passed,
-            };
-            (scope, outcome)
-        });
+        let checks = self.checks.iter();
+        let checks = checks.map(|it| (Scope::new(it.area, it.target.as_deref()), Outcome::of(it)));
         let unconfirmed = self.unconfirmed.iter().map(|seen| (Scope::of(seen), Outcome::Unsettled));
         let found = self.findings.iter().map(|seen| (Scope::of(seen), Outcome::Found(seen.level)));
         let ignored = self.ignored.iter().map(|seen| (Scope::of(seen), Outcome::Ignored));
@@ -314,6 +305,18 @@ impl Member {
             *known = outcome.max(*known);
         }
         worst
+    }
+}
+
+impl Outcome {
+    pub fn of(check: &Check) -> Self {
+        match check.status {
+            CheckStatus::Failure => Self::Unsettled,
+            // A name that resolves does not make up for a target that was never tried.
+            CheckStatus::Skipped if check.name == CONNECT_CHECK => Self::Unsettled,
+            CheckStatus::Skipped => Self::Unchecked,
+            _ => Self::Passed,
+        }
     }
 }
 
@@ -371,6 +374,9 @@ const NO_VERDICT: &str =
     "its last round gave no verdict; the agent's own report says what it skipped, and why";
 /// A round in which hundreds of targets time out takes minutes.
 const LONGEST_ROUND: Duration = Duration::from_secs(300);
-const MAX_CHECKS: usize = 5_000;
-const MAX_FINDINGS: usize = 1_000;
+/// The JSON has no other mark of a target that had no address to try, so this name must not change.
+const CONNECT_CHECK: &str = "connect";
+/// Room for an agent's 500 targets, with several checks at each of 8 addresses.
+const MAX_CHECKS: usize = 50_000;
+const MAX_FINDINGS: usize = 5_000;
 const MAX_LIST: usize = 32;

@@ -7,6 +7,7 @@ mod ask;
 mod baseline;
 mod cause;
 mod clusters;
+mod condense;
 mod document;
 mod fisher;
 mod gather;

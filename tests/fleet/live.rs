@@ -104,6 +104,35 @@ fn reads_many_large_reports_in_little_memory() {
 }
 
 #[test]
+fn keeps_every_verdict_of_agents_with_500_targets_and_the_evidence_once() {
+    let target = |index: usize| format!("target-{index}");
+    let findings =
+        Vec::from_iter((0..499).map(|index| finding("tcp_timeout", Some(&target(index)))));
+    let check = |index: usize| {
+        let status = if index % 16 == 9 && index / 16 < 499 { "failure" } else { "ok" };
+        json!({"area": "endpoint", "target": target(index / 16), "name": "connect", "status": status})
+    };
+    let mut cluster = Cluster::new();
+    for name in ["b", "a"] {
+        let mut large = report(name, &findings);
+        large["checks"] = (0..500 * 16).map(check).collect();
+        cluster.add(name, "spot", Agent::Answers(large.to_string()));
+    }
+    let saved = cluster.serve().fleet(&["--timeout", "1m", "-o", "json"]).json();
+    let count = |items: &Value, test: fn(&Value) -> bool| {
+        items.as_array().unwrap().iter().filter(|item| test(item)).count()
+    };
+    let has_evidence = |finding: &Value| finding["evidence"] != json!([]);
+    let nodes = [0, 1].map(|index| &saved["nodes"][index]);
+    assert_eq!(count(&saved["causes"], has_evidence), 499);
+    assert_eq!(nodes.map(|node| count(&node["findings"], has_evidence)).iter().sum::<usize>(), 499);
+    for node in nodes {
+        assert_eq!(count(&node["checks"], |check| check["status"] == "failure"), 499);
+        assert_eq!(count(&node["checks"], |check| check["status"] == "ok"), 1);
+    }
+}
+
+#[test]
 fn a_hung_agent_ends_at_its_deadline() {
     let mut cluster = Cluster::new();
     cluster.add("hung", "spot", Agent::Hangs);
