@@ -11,7 +11,7 @@ use crate::{
     agent::Signals,
     cluster::operator::{Cluster, Route},
     config::{parse_duration, parse_timeout},
-    fleet::{self, Patience, Progress, Search},
+    fleet::{self, Progress, Search, Wait},
     model::count,
 };
 
@@ -95,7 +95,7 @@ pub fn run(arguments: &Arguments) -> Exit {
         },
         timeout: arguments.timeout,
         concurrency: arguments.concurrency.into(),
-        patience: arguments.wait.map_or(Patience::Undecided(arguments.settle), Patience::Fresh),
+        wait: arguments.wait.map_or(Wait::Undecided(arguments.settle), Wait::Fresh),
     };
     block_on(async {
         let line = StatusLine::default();

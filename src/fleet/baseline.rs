@@ -1,4 +1,4 @@
-//! What has changed since an earlier report. Pools are compared, because nodes come and go.
+//! Finds what has changed since an earlier report. Pools are compared, because nodes come and go.
 
 use std::{
     cmp::Reverse,
@@ -98,7 +98,7 @@ impl Baseline {
             });
         }
         for (fault, then) in before {
-            let is_fixed = later.iter().any(|member| fault.spares(member, then.finding));
+            let is_fixed = later.iter().any(|member| fault.is_absent_from(member, then.finding));
             changes.push(Change {
                 change: if is_fixed { Kind::Fixed } else { Kind::Unchecked },
                 fault,
@@ -123,7 +123,7 @@ impl Baseline {
 
 impl Fault {
     /// Whether the member is in this fault's pool, and has passed the check that would find it.
-    fn spares(&self, member: &Member, finding: Option<&Finding>) -> bool {
+    fn is_absent_from(&self, member: &Member, finding: Option<&Finding>) -> bool {
         let passes = |finding| {
             let scope = Scope::of(finding);
             cause::passed(member, finding, scope, member.outcomes().get(&scope))

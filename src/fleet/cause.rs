@@ -8,8 +8,8 @@ use std::{
 use serde::Serialize;
 
 use super::{
+    comparison::{self, Comparison},
     member::{Member, Outcome, Scope, State},
-    separate::{self, Comparison},
     traits::Traits,
 };
 use crate::model::{Finding, Level, Network, Status};
@@ -166,7 +166,7 @@ fn compare(
         .collect();
     Comparison {
         fail_elsewhere: healthy.iter().any(|index| members[*index].status == Status::Failure),
-        ..separate::compare(members, traits, affected, &healthy)
+        ..comparison::compare(members, traits, affected, &healthy)
     }
 }
 

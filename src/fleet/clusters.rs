@@ -1,10 +1,10 @@
-//! Several clusters in one report.
+//! Joins the results of several clusters into one report.
 
 use std::{collections::BTreeSet, fmt::Display, path::Path, time::Duration};
 
 use futures_util::future::join_all;
 
-use super::report::{FleetReport, Roll};
+use super::report::{CollectedReports, FleetReport};
 use crate::{
     cluster::operator::{self, Cluster},
     model::printable,
@@ -17,31 +17,34 @@ pub async fn across<E: Display + From<operator::Error>>(
     kubeconfig: Option<&Path>,
     contexts: &[String],
     timeout: Duration,
-    survey: impl AsyncFn(&Cluster) -> Result<Roll, E>,
+    survey: impl AsyncFn(&Cluster) -> Result<CollectedReports, E>,
 ) -> Result<FleetReport, String> {
     let mut contexts: BTreeSet<_> = contexts.iter().map(|name| Some(name.as_str())).collect();
     if contexts.is_empty() {
         contexts.insert(None);
     }
-    let rolls = join_all(contexts.iter().map(async |context| {
+    let surveys = join_all(contexts.iter().map(async |context| {
         let cluster = Cluster::connect(kubeconfig, *context, timeout).await?;
-        let mut roll = survey(&cluster).await?;
-        roll.members.iter_mut().for_each(|member| member.cluster = cluster.name().map(printable));
-        Ok::<_, E>(roll)
+        let mut reports = survey(&cluster).await?;
+        reports
+            .members
+            .iter_mut()
+            .for_each(|member| member.cluster = cluster.name().map(printable));
+        Ok::<_, E>(reports)
     }));
 
-    let (mut all, mut is_any_surveyed) = (Roll::default(), false);
-    for (context, roll) in contexts.iter().zip(rolls.await) {
+    let (mut all, mut is_any_surveyed) = (CollectedReports::default(), false);
+    for (context, reports) in contexts.iter().zip(surveys.await) {
         let tell = |text: String| match context.filter(|_| contexts.len() > 1) {
             Some(context) => format!("{}: {text}", printable(context)),
             None => text,
         };
-        match roll {
-            Ok(roll) => {
-                all.time = all.time.max(roll.time);
-                all.members.extend(roll.members);
-                all.notes.extend(roll.notes.into_iter().map(tell));
-                all.errors.extend(roll.errors.into_iter().map(tell));
+        match reports {
+            Ok(reports) => {
+                all.time = all.time.max(reports.time);
+                all.members.extend(reports.members);
+                all.notes.extend(reports.notes.into_iter().map(tell));
+                all.errors.extend(reports.errors.into_iter().map(tell));
                 is_any_surveyed = true;
             }
             Err(error) => all.errors.push(tell(error.to_string())),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::report::{FleetReport, Roll};
+use super::report::{CollectedReports, FleetReport};
 use crate::model::{Report, printable};
 
 /// Ten times what 5,000 nodes need.
@@ -11,7 +11,7 @@ pub const MAX_FILE_BYTES: usize = 512 << 20;
 /// A report of either kind.
 pub enum Document {
     Node(Box<Report>),
-    Fleet(Roll),
+    Fleet(CollectedReports),
 }
 
 /// Hands over each report of a stream or an array as it is read, and stops at the first bad one.

@@ -7,19 +7,19 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ask::Asker,
+    agent_client::AgentClient,
     condense::Condenser,
-    hearing::Hearing,
+    expected::{self, ExpectedAgent},
+    fetcher::ReportFetcher,
     member::{Member, State, with_mixed_configs},
-    report::Roll,
-    roster::{self, Seat},
+    report::CollectedReports,
 };
 use crate::{
     cluster::operator::{self, AgentPod, Cluster, DaemonSet, Filter, Listing, Node, Route},
     model::printable,
 };
 
-/// Where to look, and how patiently.
+/// Where to look for agents, and how long to wait for them.
 pub struct Search<'a> {
     pub namespace: Option<&'a str>,
     pub node_selector: Option<&'a str>,
@@ -29,12 +29,12 @@ pub struct Search<'a> {
     /// The deadline of each agent.
     pub timeout: Duration,
     pub concurrency: usize,
-    pub patience: Patience,
+    pub wait: Wait,
 }
 
 /// Which agents to wait for, and for how long.
 #[derive(Clone, Copy)]
-pub enum Patience {
+pub enum Wait {
     /// Those that are starting or still deciding.
     Undecided(Duration),
     /// All, until each has a verdict from after the command began.
@@ -52,42 +52,43 @@ pub async fn gather(
     cluster: &Cluster,
     search: &Search<'_>,
     progress: impl Fn(Progress),
-) -> Result<Roll, Error> {
-    let (Patience::Undecided(limit) | Patience::Fresh(limit)) = search.patience;
-    let wants_fresh = matches!(search.patience, Patience::Fresh(_));
-    let hearing = Hearing::new(Asker::new(cluster, search.route, search.timeout), wants_fresh);
+) -> Result<CollectedReports, Error> {
+    let (Wait::Undecided(limit) | Wait::Fresh(limit)) = search.wait;
+    let wants_fresh = matches!(search.wait, Wait::Fresh(_));
+    let fetcher =
+        ReportFetcher::new(AgentClient::new(cluster, search.route, search.timeout), wants_fresh);
     let mut poller = Poller {
         cluster,
         search,
-        hearing,
+        fetcher,
         wants_fresh,
         condenser: Condenser::default(),
         answers: HashMap::new(),
     };
     let started = Instant::now();
-    let mut roll = poller.poll(|_| true, &progress).await?;
+    let mut reports = poller.poll(|_| true, &progress).await?;
     let (mut took, mut has_old_answers, mut may_refresh) = (started.elapsed(), false, wants_fresh);
     loop {
-        let is_awaited = poller.awaited(&roll.members);
-        let agents = roll.members.iter().filter(|member| is_awaited(member)).count();
+        let is_awaited = poller.awaited(&reports.members);
+        let awaited = reports.members.iter().filter(|member| is_awaited(member)).count();
         let left = limit.saturating_sub(started.elapsed());
-        let is_over = agents == 0 || left.is_zero();
+        let is_over = awaited == 0 || left.is_zero();
         // Those who answered early may have changed their verdict during a long wait.
         let is_refresh = is_over && has_old_answers && std::mem::take(&mut may_refresh);
         if is_over && !is_refresh {
-            return Ok(roll);
+            return Ok(reports);
         }
         if !is_refresh {
-            progress(Progress::Waiting { agents, left });
+            progress(Progress::Waiting { agents: awaited, left });
             // The lists of a large cluster are costly, so the API server gets as long to rest.
             sleep(took.max(PAUSE).min(left)).await;
-            has_old_answers |= agents < poller.answers.len();
+            has_old_answers |= awaited < poller.answers.len();
         }
         let begun = Instant::now();
         match poller.poll(|member| is_refresh || is_awaited(member), |_| ()).await {
-            Ok(next) => roll = next,
+            Ok(next) => reports = next,
             Err(error) => {
-                roll.errors = vec![format!("the agents could not be asked again: {error}")];
+                reports.errors = vec![format!("the agents could not be asked again: {error}")];
                 may_refresh = false;
             }
         }
@@ -98,7 +99,7 @@ pub async fn gather(
 struct Poller<'a> {
     cluster: &'a Cluster,
     search: &'a Search<'a>,
-    hearing: Hearing<'a>,
+    fetcher: ReportFetcher<'a>,
     wants_fresh: bool,
     condenser: Condenser,
     /// The last answer of each agent and when it came, by the names of its pods.
@@ -111,45 +112,45 @@ impl Poller<'_> {
         &mut self,
         is_outdated: impl Fn(&Member) -> bool,
         progress: impl Fn(Progress),
-    ) -> Result<Roll, Error> {
+    ) -> Result<CollectedReports, Error> {
         let (cluster, search) = (self.cluster, self.search);
         let mut notes = Vec::new();
         // Nodes first: one that joins in between would otherwise seem to lack its pod.
         let nodes = find_nodes(cluster, search, &mut notes).await?;
         let (pods, daemon_sets) = find_agents(cluster, search, &mut notes).await?;
         let time = pods.time.unwrap_or_else(Timestamp::now);
-        let seats = roster::seats(nodes.as_deref(), &daemon_sets, &pods.items);
-        self.hearing.end_outage();
+        let agents = expected::agents(nodes.as_deref(), &daemon_sets, &pods.items);
+        self.fetcher.end_outage();
 
-        let hear = async |seat: &Seat<'_>| {
-            let last = self.answers.get(&seat.pod_names());
+        let fetch = async |agent: &ExpectedAgent<'_>| {
+            let last = self.answers.get(&agent.pod_names());
             if let Some(last) = last.filter(|(_, member)| !is_outdated(member)) {
                 return last.clone();
             }
-            let member = self.hearing.hear(seat, time).await;
+            let member = self.fetcher.fetch(agent, time).await;
             // What an agent said before the API broke is still the best that is known.
             let kept = last.filter(|_| member.state == State::Unmeasured);
             kept.cloned().unwrap_or((Instant::now(), member))
         };
-        let mut members = Vec::with_capacity(seats.len());
+        let mut members = Vec::with_capacity(agents.len());
         let mut answers = HashMap::new();
-        let mut asking = stream::iter(&seats)
-            .map(async |seat| (seat, hear(seat).await))
+        let mut asking = stream::iter(&agents)
+            .map(async |agent| (agent, fetch(agent).await))
             .buffer_unordered(search.concurrency);
-        while let Some((seat, (asked, mut member))) = asking.next().await {
+        while let Some((agent, (asked, mut member))) = asking.next().await {
             self.condenser.condense(&mut member);
-            if !seat.pods.is_empty() {
-                answers.insert(seat.pod_names(), (asked, member.clone()));
+            if !agent.pods.is_empty() {
+                answers.insert(agent.pod_names(), (asked, member.clone()));
             }
             member.age_seconds = member.age_seconds.map(|age| age + asked.elapsed().as_secs());
             members.push(member);
-            progress(Progress::Asked { done: members.len(), all: seats.len() });
+            progress(Progress::Asked { done: members.len(), all: agents.len() });
         }
         drop(asking);
         self.answers = answers;
-        match self.hearing.refusal() {
+        match self.fetcher.refusal() {
             Some(reason) => Err(Error::Refused(reason)),
-            None => Ok(Roll { time, members, notes, errors: Vec::new() }),
+            None => Ok(CollectedReports { time, members, notes, errors: Vec::new() }),
         }
     }
 

@@ -1,4 +1,4 @@
-//! One node as one agent sees it, or should.
+//! Holds one agent's results, or the reason why it has none, with what the API knows of its node.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -82,7 +82,7 @@ pub struct Release<'a> {
     pub daemon_set: &'a str,
 }
 
-/// Whether a node's agent was heard.
+/// Whether a node's agent gave a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -119,7 +119,7 @@ pub enum Outcome {
     /// It has a fault that an override accepts.
     Ignored,
     /// A check did not pass, and the finding for it is elsewhere or not yet confirmed.
-    Unsettled,
+    Inconclusive,
     Found(Level),
 }
 
@@ -204,14 +204,14 @@ impl Member {
     }
 
     /// Makes foreign text printable and bounded, and lets no status contradict the findings.
-    pub fn tamed(mut self) -> Self {
+    pub fn sanitized(mut self) -> Self {
         self.checks.truncate(MAX_CHECKS);
         self.clients.truncate(MAX_CHECKS);
         self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         self.findings.truncate(MAX_FINDINGS);
         self.unconfirmed.truncate(MAX_FINDINGS);
         self.without_hello.truncate(MAX_FINDINGS);
-        self.without_hello.iter_mut().for_each(tame);
+        self.without_hello.iter_mut().for_each(sanitize);
         self.cleared.truncate(MAX_LIST);
         self.ignored.truncate(MAX_FINDINGS);
         self.status = match (self.findings.first().map(|finding| finding.level), self.status) {
@@ -228,23 +228,25 @@ impl Member {
             finding.leads_mut().attempts.truncate(MAX_LIST);
             let mut fix = finding.fix.to_string();
             let texts = [&mut finding.code, &mut finding.summary, &mut fix].into_iter();
-            texts.chain(&mut finding.target).for_each(tame);
-            finding.evidence_mut().iter_mut().for_each(tame);
+            texts.chain(&mut finding.target).for_each(sanitize);
+            finding.evidence_mut().iter_mut().for_each(sanitize);
             finding.fix = fix.into();
         }
         for result in self.clients.iter_mut().map(Arc::make_mut) {
-            [&mut result.target, &mut result.client, &mut result.detail].into_iter().for_each(tame);
+            [&mut result.target, &mut result.client, &mut result.detail]
+                .into_iter()
+                .for_each(sanitize);
         }
         for check in &mut self.checks {
             [&mut check.name, &mut check.detail]
                 .into_iter()
                 .chain(&mut check.target)
-                .for_each(tame);
+                .for_each(sanitize);
         }
         let node = &mut self.node;
         for list in [&mut node.nameservers, &mut node.search, &mut self.taints] {
             list.truncate(MAX_LIST);
-            list.iter_mut().for_each(tame);
+            list.iter_mut().for_each(sanitize);
         }
         let place = [&mut node.name, &mut node.cloud, &mut node.region, &mut node.zone];
         let kind = [&mut node.provisioner, &mut node.pool, &mut node.instance_type];
@@ -257,8 +259,8 @@ impl Member {
             &mut self.reason,
             &mut self.config_digest,
         ];
-        place.into_iter().chain(kind).chain(software).chain(own).flatten().for_each(tame);
-        tame(&mut self.name);
+        place.into_iter().chain(kind).chain(software).chain(own).flatten().for_each(sanitize);
+        sanitize(&mut self.name);
         if let Some(labels) = &mut self.labels
             && !labels.iter().all(|(key, value)| is_plain(key) && is_plain(value))
         {
@@ -296,7 +298,8 @@ impl Member {
     pub fn outcomes(&self) -> BTreeMap<Scope<'_>, Outcome> {
         let checks = self.checks.iter();
         let checks = checks.map(|it| (Scope::new(it.area, it.target.as_deref()), Outcome::of(it)));
-        let unconfirmed = self.unconfirmed.iter().map(|seen| (Scope::of(seen), Outcome::Unsettled));
+        let unconfirmed =
+            self.unconfirmed.iter().map(|seen| (Scope::of(seen), Outcome::Inconclusive));
         let found = self.findings.iter().map(|seen| (Scope::of(seen), Outcome::Found(seen.level)));
         let ignored = self.ignored.iter().map(|seen| (Scope::of(seen), Outcome::Ignored));
         let mut worst = BTreeMap::new();
@@ -311,9 +314,9 @@ impl Member {
 impl Outcome {
     pub fn of(check: &Check) -> Self {
         match check.status {
-            CheckStatus::Failure => Self::Unsettled,
+            CheckStatus::Failure => Self::Inconclusive,
             // A name that resolves does not make up for a target that was never tried.
-            CheckStatus::Skipped if check.name == CONNECT_CHECK => Self::Unsettled,
+            CheckStatus::Skipped if check.name == CONNECT_CHECK => Self::Inconclusive,
             CheckStatus::Skipped => Self::Unchecked,
             _ => Self::Passed,
         }
@@ -359,7 +362,7 @@ pub fn overdue(report: &Report, now: Timestamp) -> Option<Duration> {
     (age > interval.saturating_mul(3).saturating_add(LONGEST_ROUND)).then_some(age)
 }
 
-fn tame(text: &mut String) {
+fn sanitize(text: &mut String) {
     if !is_plain(text) {
         *text = printable(text);
     }

@@ -33,13 +33,13 @@ pub struct FleetReport {
     pub(super) causes: Vec<Cause>,
     pub(super) gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) clients: Vec<runtimes::Readiness>,
+    pub(super) clients: Vec<runtimes::RuntimeResult>,
     pub(super) nodes: Vec<Member>,
 }
 
 /// The nodes' results before they are compared. A saved report is read back as this.
 #[derive(Default, Deserialize)]
-pub struct Roll {
+pub struct CollectedReports {
     #[serde(default)]
     pub time: Timestamp,
     #[serde(rename = "nodes")]
@@ -54,7 +54,9 @@ impl FleetReport {
     pub(super) const KIND: &str = "FleetReport";
     pub(super) const SCHEMA_VERSION: u32 = 1;
 
-    pub(super) fn new(Roll { time, members: mut nodes, notes, errors }: Roll) -> Self {
+    pub(super) fn new(
+        CollectedReports { time, members: mut nodes, notes, errors }: CollectedReports,
+    ) -> Self {
         let needs_cluster = spans_clusters(&nodes);
         for member in &mut nodes {
             member.title = match member.cluster.as_ref().filter(|_| needs_cluster) {
@@ -76,7 +78,7 @@ impl FleetReport {
             baseline: None,
             causes: cause::causes(&nodes, &traits),
             gaps: cause::gaps(&nodes, &traits),
-            clients: runtimes::readiness(&nodes),
+            clients: runtimes::results(&nodes),
             nodes,
         };
         if report.status != Status::Failure && !report.is_decided() {

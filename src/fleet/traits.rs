@@ -1,4 +1,4 @@
-//! Everything that nodes can have in common, and which members have it.
+//! Lists everything that nodes can have in common, and which of them have it.
 
 use std::{borrow::Cow, collections::HashMap};
 

@@ -1,4 +1,4 @@
-//! Why a request came to nothing, in words that say what to do and hold no secret.
+//! Says why a request failed and what to do about it, without showing a secret.
 
 use std::time::Duration;
 

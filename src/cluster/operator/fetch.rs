@@ -1,4 +1,4 @@
-//! The two ways to an agent's `/report` through the API server.
+//! Fetches an agent's `/report` through the API server, by the pod proxy or by port-forward.
 
 use bytes::Bytes;
 use http::{Request, StatusCode, header};
@@ -100,15 +100,15 @@ impl Cluster {
             kube::Error::Api(status) if status.code >= 500 => Error::from(error).relayed(),
             _ => error.into(),
         })?);
-        let (Some(stream), Some(complaint)) =
+        let (Some(stream), Some(kubelet_error)) =
             (tunnel.0.take_stream(pod.port), tunnel.0.take_error(pod.port))
         else {
             return Err(Error::Failed("the tunnel lacks the agent's port".to_owned()));
         };
-        // The kubelet's words say more than the closed stream that follows them.
+        // The kubelet's error says more than the closed stream that follows them.
         tokio::select! {
             biased;
-            Some(complaint) = complaint => Err(Error::Failed(printable(&complaint))),
+            Some(kubelet_error) = kubelet_error => Err(Error::Failed(printable(&kubelet_error))),
             reply = ask_through(stream, limit) => reply.map_err(Error::relayed),
         }
     }

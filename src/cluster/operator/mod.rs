@@ -1,4 +1,4 @@
-//! The API as an operator reaches it: with a kubeconfig, to ask the agents or to run `check`.
+//! Reaches the Kubernetes API with an operator's kubeconfig, for `fleet`, `sweep` and `pod`.
 
 mod client;
 mod credentials;

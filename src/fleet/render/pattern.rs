@@ -1,8 +1,8 @@
-//! A comparison in plain words.
+//! Says in words what sets the affected nodes apart from the others.
 
 use crate::{
     fleet::{
-        separate::{Comparison, Separator},
+        comparison::{Comparison, Separator},
         traits::{Attribute, Trait},
     },
     model::list,

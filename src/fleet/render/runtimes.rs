@@ -3,7 +3,7 @@
 use crate::{
     fleet::{
         names::few,
-        runtimes::{Readiness, Standing},
+        runtimes::{NodeCounts, RuntimeResult},
     },
     model::{count, list},
     report::{
@@ -12,18 +12,18 @@ use crate::{
     },
 };
 
-/// Runtimes that stand alike share a paragraph, and those that fail come first.
-pub fn text(all: &[Readiness]) -> String {
-    let mut groups: Vec<(&Standing, Vec<&str>)> = Vec::new();
-    for Readiness { client, standing } in all {
-        match groups.iter_mut().find(|(known, _)| *known == standing) {
+/// Runtimes with the same results share a paragraph, and those that fail come first.
+pub fn text(all: &[RuntimeResult]) -> String {
+    let mut groups: Vec<(&NodeCounts, Vec<&str>)> = Vec::new();
+    for RuntimeResult { client, counts } in all {
+        match groups.iter_mut().find(|(known, _)| *known == counts) {
             Some((_, clients)) => clients.push(client),
-            None => groups.push((standing, vec![client])),
+            None => groups.push((counts, vec![client])),
         }
     }
-    groups.sort_by_key(|(standing, _)| standing.failing == 0);
-    let lines = groups.iter().map(|(standing, clients)| {
-        paragraph("  - ", &format!("{}: {}", names(clients), sentence(standing)))
+    groups.sort_by_key(|(counts, _)| counts.failing == 0);
+    let lines = groups.iter().map(|(counts, clients)| {
+        paragraph("  - ", &format!("{}: {}", names(clients), sentence(counts)))
     });
     match lines.collect::<String>() {
         lines if lines.is_empty() => lines,
@@ -31,7 +31,9 @@ pub fn text(all: &[Readiness]) -> String {
     }
 }
 
-fn sentence(Standing { passing, failing, unmeasured, nodes, pools, targets }: &Standing) -> String {
+fn sentence(
+    NodeCounts { passing, failing, unmeasured, nodes, pools, targets }: &NodeCounts,
+) -> String {
     let all = count(passing + failing + unmeasured, "node", "nodes");
     let verdict = match (failing, unmeasured) {
         (0, 0) => return format!("passes everywhere ({all})."),

@@ -1,4 +1,4 @@
-//! The table of pools against checks.
+//! Draws the table of pools against checks.
 
 use std::{
     cmp::Reverse,

@@ -1,4 +1,4 @@
-//! A fleet report for a terminal.
+//! Writes a fleet's report for a terminal.
 
 use std::{
     cmp::Reverse,

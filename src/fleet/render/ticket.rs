@@ -1,4 +1,4 @@
-//! A fleet's causes as tickets, each with a working node for contrast.
+//! Writes a fleet's causes as tickets, each with a working node for contrast.
 
 use super::pattern;
 use crate::{

@@ -1,4 +1,4 @@
-//! What a Node object adds to the word of its agent.
+//! Adds the facts of a Node object to its agent's results.
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ impl Member {
         let info = plan::node_info(&node.object, None);
         // An agent learns the kubelet's version only from its Node.
         let judged = self.state == State::Reporting && self.node.kubelet_version.is_some();
-        // The agent's word comes first: it knows `node.poolLabel`.
+        // The agent's own values come first, as only it knows `node.poolLabel`.
         let own = &mut self.node;
         own.address = own.address.or(info.address);
         for (fact, from_api) in [
@@ -49,7 +49,7 @@ impl Member {
             let causes = diagnose::node::judge(&plan, now).causes;
             self.findings.extend(causes.iter().map(wording::finding));
         }
-        self.tamed()
+        self.sanitized()
     }
 }
 

@@ -24,11 +24,11 @@ pub async fn report_on(cluster: &Cluster, node: &str, network: Network) -> Optio
     let pods = cluster.agent_pods(filter).await.ok()?.items;
     let running = pods.iter().filter(|pod| pod.ready && pod.spec.network() == network);
     let pod = running.max_by_key(|pod| pod.created)?;
-    let (report, now) = Asker::new(cluster, None, USUAL_TIMEOUT).ask(pod).await.ok()?;
+    let (report, now) = AgentClient::new(cluster, None, USUAL_TIMEOUT).ask(pod).await.ok()?;
     member::overdue(&report, now).is_none().then_some(report)
 }
 
-pub struct Asker<'a> {
+pub struct AgentClient<'a> {
     cluster: &'a Cluster,
     timeout: Duration,
     /// The route that worked last, so that a cluster with a dead one pays for it only once.
@@ -58,7 +58,7 @@ pub enum FailureKind {
 /// How each route that was tried failed.
 type RouteErrors = Vec<(Route, Error)>;
 
-impl<'a> Asker<'a> {
+impl<'a> AgentClient<'a> {
     pub fn new(cluster: &'a Cluster, only: Option<Route>, timeout: Duration) -> Self {
         Self {
             cluster,

@@ -1,4 +1,4 @@
-//! Asks the pods of one seat, and decides which of them speaks for it.
+//! Fetches the report of one expected agent, choosing between its old and new pod in a rollout.
 
 use std::{
     cell::{Cell, RefCell},
@@ -9,17 +9,17 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::{
-    ask::{Asker, Failure, FailureKind},
+    agent_client::{AgentClient, Failure, FailureKind},
+    expected::ExpectedAgent,
     member::{Member, State},
-    roster::Seat,
 };
 use crate::{
     cluster::operator::AgentPod,
     model::{Report, Status},
 };
 
-pub struct Hearing<'a> {
-    asker: Asker<'a>,
+pub struct ReportFetcher<'a> {
+    client: AgentClient<'a>,
     started: Instant,
     /// When the command began, by each pod's clock. `None` when a verdict of any age will do.
     starts: Option<RefCell<HashMap<String, Timestamp>>>,
@@ -30,11 +30,11 @@ pub struct Hearing<'a> {
     outage: RefCell<Option<Failure>>,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> ReportFetcher<'a> {
     /// With `only_fresh`, a verdict from before now counts as still to come.
-    pub fn new(asker: Asker<'a>, only_fresh: bool) -> Self {
+    pub fn new(client: AgentClient<'a>, only_fresh: bool) -> Self {
         Self {
-            asker,
+            client,
             started: Instant::now(),
             starts: only_fresh.then(RefCell::default),
             refusal: Cell::new(None),
@@ -43,33 +43,33 @@ impl<'a> Hearing<'a> {
         }
     }
 
-    /// The newest pod speaks. In a rollout the old one stands in while the new one has no verdict,
-    /// but its word that all is well does not end the wait: the new pod may be given other settings.
-    pub async fn hear(&self, seat: &Seat<'_>, now: Timestamp) -> Member {
-        let mut word = seat.vacancy(None, now);
-        let running = seat.pods.iter().enumerate().filter(|(_, pod)| pod.running_since.is_some());
+    /// Uses the newest pod's report, or the old pod's while the new one has no verdict. A healthy
+    /// report from the old pod does not end the wait, since the new pod may have other settings.
+    pub async fn fetch(&self, agent: &ExpectedAgent<'_>, now: Timestamp) -> Member {
+        let mut result = agent.without_report(None, now);
+        let running = agent.pods.iter().enumerate().filter(|(_, pod)| pod.running_since.is_some());
         for (place, pod) in running.take(MAX_PODS) {
             let answer = self.ask(pod).await;
-            word = match (place, answer) {
+            result = match (place, answer) {
                 (0, Ok(member)) => member,
                 (0, Err(Failure { kind: FailureKind::Agent, reason })) => {
-                    seat.vacancy(Some(reason), now)
+                    agent.without_report(Some(reason), now)
                 }
                 (0, Err(Failure { reason, .. })) => {
-                    let member = Member::without_report(word.name, State::Unmeasured, reason);
-                    return seat.complete(Member { pod: word.pod, ..member }, now);
+                    let member = Member::without_report(result.name, State::Unmeasured, reason);
+                    return agent.with_api_facts(Member { pod: result.pod, ..member }, now);
                 }
-                (_, Ok(old)) if old.state == State::Reporting => match word.state {
-                    State::Reporting if old.status != Status::Failure => word,
-                    _ => Member { undecided: word.undecided || old.undecided, ..old },
+                (_, Ok(old)) if old.state == State::Reporting => match result.state {
+                    State::Reporting if old.status != Status::Failure => result,
+                    _ => Member { undecided: result.undecided || old.undecided, ..old },
                 },
-                _ => word,
+                _ => result,
             };
-            if word.state == State::Reporting && !word.undecided {
+            if result.state == State::Reporting && !result.undecided {
                 break;
             }
         }
-        seat.complete(word, now)
+        agent.with_api_facts(result, now)
     }
 
     /// Why the API server turned the caller away, if it did so for every agent.
@@ -87,7 +87,7 @@ impl<'a> Hearing<'a> {
             return Err(outage);
         }
         let asked = Instant::now();
-        let answer = self.asker.ask(pod).await;
+        let answer = self.client.ask(pod).await;
         match &answer {
             Ok(_) | Err(Failure { kind: FailureKind::Agent, .. }) => {
                 self.last_result.set(Some(Instant::now()));

@@ -1,4 +1,4 @@
-//! One fleet from files, as people and their shells save them.
+//! Joins saved reports into one fleet, in whichever encoding a shell saved them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use super::{
     document::{self, Document, Error, MAX_FILE_BYTES},
     member::Member,
     names::few,
-    report::{FleetReport, Roll},
+    report::{CollectedReports, FleetReport},
 };
 use crate::{
     config::file,
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default)]
 pub struct Reader {
     /// Each with the name of its source.
-    fleets: Vec<(String, Roll)>,
+    fleets: Vec<(String, CollectedReports)>,
     reports: Vec<Report>,
     count: usize,
 }
@@ -60,7 +60,7 @@ impl Reader {
             errors.extend(fleet.errors.iter().take(MAX_NOTES).map(|error| printable(error)));
         }
 
-        let mut members: Vec<_> = members.into_iter().map(Member::tamed).collect();
+        let mut members: Vec<_> = members.into_iter().map(Member::sanitized).collect();
         members.sort_by(|left, right| {
             left.identity().cmp(&right.identity()).then(right.time.cmp(&left.time))
         });
@@ -79,7 +79,7 @@ impl Reader {
                 few(&overruled)
             ));
         }
-        FleetReport::new(Roll {
+        FleetReport::new(CollectedReports {
             time: time.max(latest_report).unwrap_or_default(),
             members,
             notes: notes.into_iter().collect(),
@@ -90,7 +90,7 @@ impl Reader {
 
 /// Clusters may share their nodes' names and even their context's. Where two fleet reports name one
 /// node and nothing shows it to be the same, each is taken for a cluster named after its source.
-fn tell_clusters_apart(fleets: &mut [(String, Roll)]) {
+fn tell_clusters_apart(fleets: &mut [(String, CollectedReports)]) {
     let mut first_seen = BTreeMap::new();
     let mut clashing = BTreeSet::new();
     for (index, (_, fleet)) in fleets.iter().enumerate() {

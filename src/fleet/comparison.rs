@@ -48,8 +48,8 @@ pub fn compare(
     if healthy.is_empty() {
         return comparison;
     }
-    let study = Study::new(members, traits, affected, healthy);
-    let (candidates, correction) = study.candidates();
+    let sample = Sample::new(members, traits, affected, healthy);
+    let (candidates, correction) = sample.candidates();
     let passes = |log_chance: f64, level: f64| log_chance + correction <= level.ln();
 
     let mut chosen: Vec<&Candidate> = Vec::new();
@@ -58,19 +58,19 @@ pub fn compare(
         // A trait that merely overlaps a better one adds nothing, unless it is about as good.
         let adds_to = |better: &&Candidate| {
             candidate.split.contrast() >= RIVAL * better.split.contrast()
-                && !study.only_negates(candidate, better)
-                || passes(study.log_chance_given(candidate, better), PROOF)
+                && !sample.only_negates(candidate, better)
+                || passes(sample.log_chance_given(candidate, better), PROOF)
         };
         if chosen.len() < MAX_SEPARATORS && chosen.iter().all(adds_to) {
             chosen.push(candidate);
         }
     }
-    comparison.separators = chosen.iter().map(|candidate| study.separator(candidate)).collect();
+    comparison.separators = chosen.iter().map(|candidate| sample.separator(candidate)).collect();
     if chosen.is_empty() {
         let clear_cut = candidates.iter().find(|Candidate { split, log_chance, .. }| {
             split.is_perfect() || split.contrast() >= CLEAR_CUT && passes(*log_chance, HINT)
         });
-        comparison.differences.extend(clear_cut.map(|candidate| study.separator(candidate)));
+        comparison.differences.extend(clear_cut.map(|candidate| sample.separator(candidate)));
     }
     comparison
 }
@@ -83,18 +83,18 @@ struct Candidate {
     log_chance: f64,
 }
 
-struct Study<'a> {
+struct Sample<'a> {
     traits: &'a Traits<'a>,
     /// For each member: affected, healthy, or left out.
     is_affected: Vec<Option<bool>>,
     affected: usize,
     healthy: usize,
-    /// The sources that know every node in the study.
+    /// The sources that know every node in the sample.
     sources: Vec<Source>,
     fisher: Fisher,
 }
 
-impl<'a> Study<'a> {
+impl<'a> Sample<'a> {
     fn new(
         members: &[Member],
         traits: &'a Traits<'a>,

@@ -1,4 +1,4 @@
-//! Which agent should speak for which node, and what to say when it does not.
+//! Works out which agents each node should have, and why one of them gave no report.
 
 use std::{
     cmp::Reverse,
@@ -16,9 +16,9 @@ use crate::{
     model::Network,
 };
 
-/// One DaemonSet's place on one node.
+/// One DaemonSet's agent on one node, whether or not it has a pod.
 #[derive(Default)]
-pub struct Seat<'a> {
+pub struct ExpectedAgent<'a> {
     pub name: &'a str,
     /// The newest first. A rollout leaves two for a while.
     pub pods: Vec<&'a AgentPod>,
@@ -29,14 +29,14 @@ pub struct Seat<'a> {
     exemption: Option<String>,
 }
 
-/// Every seat that is taken or should be, and one for each node that should have none.
+/// Every agent that exists or should, and an exempt one for each node that should have none.
 ///
 /// Without `nodes`, only the nodes that have a pod are known.
-pub fn seats<'a>(
+pub fn agents<'a>(
     nodes: Option<&'a [Node]>,
     daemon_sets: &'a [DaemonSet],
     pods: &'a [AgentPod],
-) -> Vec<Seat<'a>> {
+) -> Vec<ExpectedAgent<'a>> {
     // A pod stands in for a DaemonSet that could not be read.
     let of_pods = pods.iter().filter_map(|pod| Some((pod.daemon_set.as_deref()?, &pod.spec)));
     let of_sets = daemon_sets.iter().map(|set| (set.name.as_str(), &set.template));
@@ -54,18 +54,21 @@ pub fn seats<'a>(
     known
         .into_iter()
         .flat_map(|(name, node)| {
-            seats_on(name, node, &templates, pods_by_node.remove(name).unwrap_or_default())
+            agents_on(name, node, &templates, pods_by_node.remove(name).unwrap_or_default())
         })
-        .map(|seat| Seat { daemon_set_created: seat.daemon_set.and_then(created), ..seat })
+        .map(|agent| ExpectedAgent {
+            daemon_set_created: agent.daemon_set.and_then(created),
+            ..agent
+        })
         .collect()
 }
 
-fn seats_on<'a>(
+fn agents_on<'a>(
     name: &'a str,
     node: Option<&'a Node>,
     templates: &BTreeMap<&'a str, &PodSpec>,
     mut pods: Vec<&'a AgentPod>,
-) -> Vec<Seat<'a>> {
+) -> Vec<ExpectedAgent<'a>> {
     pods.sort_by_key(|pod| (pod.deleted.is_some(), Reverse(pod.created)));
     let exemption = |template: &PodSpec| placement::exemption(template, node?);
     // A DaemonSet that tolerates everything leaves a pod on a virtual node, pending for ever.
@@ -76,29 +79,29 @@ fn seats_on<'a>(
     let wanted = wanted.filter(|_| node.is_some()).map(|(set, _)| Some(*set));
     let sets: BTreeSet<_> =
         wanted.chain(pods.iter().map(|pod| pod.daemon_set.as_deref())).collect();
-    let vacant = || Seat { name, node, ..Seat::default() };
+    let on_node = || ExpectedAgent { name, node, ..ExpectedAgent::default() };
     if sets.is_empty() {
         let reason = templates.values().find_map(|template| exemption(template));
         let reason = reason.unwrap_or_else(|| "no DaemonSet runs the agent".to_owned());
-        return vec![Seat { exemption: Some(reason), ..vacant() }];
+        return vec![ExpectedAgent { exemption: Some(reason), ..on_node() }];
     }
-    let seat = |daemon_set: Option<&'a str>| {
+    let agent = |daemon_set: Option<&'a str>| {
         let own = pods.iter().filter(|pod| pod.daemon_set.as_deref() == daemon_set);
         let pods: Vec<_> = own.copied().collect();
         let spec =
             pods.first().map(|pod| &pod.spec).or_else(|| templates.get(daemon_set?).copied());
-        Seat { network: spec.map(PodSpec::network), pods, daemon_set, ..vacant() }
+        ExpectedAgent { network: spec.map(PodSpec::network), pods, daemon_set, ..on_node() }
     };
-    sets.into_iter().map(seat).collect()
+    sets.into_iter().map(agent).collect()
 }
 
-impl Seat<'_> {
+impl ExpectedAgent<'_> {
     pub fn pod_names(&self) -> Vec<String> {
         self.pods.iter().map(|pod| pod.id()).collect()
     }
 
-    /// The member for a seat that gave no report. `failure` is why a running pod did not.
-    pub fn vacancy(&self, failure: Option<String>, now: Timestamp) -> Member {
+    /// The member for an agent that gave no report. `failure` is why a running pod did not.
+    pub fn without_report(&self, failure: Option<String>, now: Timestamp) -> Member {
         let (state, mut reason) = self.absence(failure, now);
         if state != State::Exempt && self.node.is_some_and(|node| !node.ready) {
             reason = format!("the Node is not Ready, and {reason}");
@@ -110,12 +113,12 @@ impl Seat<'_> {
     }
 
     /// Adds what the API knows.
-    pub fn complete(&self, mut member: Member, now: Timestamp) -> Member {
+    pub fn with_api_facts(&self, mut member: Member, now: Timestamp) -> Member {
         member.daemon_set = self.daemon_set.map(str::to_owned);
         member.node.network = self.network;
         match self.node {
             Some(node) => member.on(node, now),
-            None => member.tamed(),
+            None => member.sanitized(),
         }
     }
 
