@@ -29,7 +29,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        suite: [generated, manifests, monitoring, network]
+        suite: [generated, kubectl, manifests, monitoring, network]
     container:
       image: rust:1.95-bookworm
       options: --privileged

@@ -1,9 +1,30 @@
 //! Removes secrets from text before it is shown.
 
-/// Free text, such as a library's error, without the credentials and the query of any URL in it.
+/// An error's text, perhaps a library's, without the credentials, the path and the query of any URL.
+pub fn redact(text: &str) -> String {
+    let redact_word = |word: &str| {
+        let (url, closing) = word.split_at(word.trim_end_matches(CLOSING_MARKS).len());
+        match url.find("://") {
+            Some(at) => format!("{}{}{closing}", &url[..at], redact_value(&url[at..])),
+            None => word.to_owned(),
+        }
+    };
+    redact_credentials(text).split_inclusive(char::is_whitespace).map(redact_word).collect()
+}
+
+/// Free text without the credentials of any URL. The rest stays, as it may be a link to a ticket.
 ///
 /// `user:password@host` counts as a URL, since proxies are often written without a scheme.
-pub fn redact(text: &str) -> String {
+pub(super) fn redact_credentials(text: &str) -> String {
+    let redact_word = |word: &str| {
+        // An image's digest also follows a colon and an `@`.
+        let at = word.rfind('@').filter(|at| !word[*at..].starts_with("@sha256:"));
+        let start = word.find("://").map(|at| at + "://".len()).or(word.find(':').map(|at| at + 1));
+        match start.zip(at) {
+            Some((start, at)) if start < at => format!("{}…{}", &word[..start], &word[at..]),
+            _ => word.to_owned(),
+        }
+    };
     text.split_inclusive(char::is_whitespace).map(redact_word).collect()
 }
 
@@ -38,30 +59,12 @@ pub fn redact_path(path: &str) -> String {
     segments.collect::<Vec<_>>().join("/")
 }
 
-fn redact_word(word: &str) -> String {
-    let after_scheme = word.find("://").map(|index| index + "://".len());
-    let mut word = word.to_owned();
-    // An image's digest also follows a colon and an `@`.
-    let at = word.rfind('@').filter(|at| !word[*at..].starts_with("@sha256:"));
-    let start = after_scheme.or_else(|| word.find(':').map(|colon| colon + 1));
-    if let Some((start, at)) = start.zip(at).filter(|(start, at)| start < at) {
-        word.replace_range(start..at, "…");
-    }
-    if let Some(start) = after_scheme.and_then(|host| Some(host + word[host..].find('?')? + 1)) {
-        let end = word.trim_end_matches(CLOSING_MARKS).len();
-        if start < end {
-            word.replace_range(start..end, "…");
-        }
-    }
-    word
-}
-
 fn looks_like_host(text: &str) -> bool {
     !text.starts_with('.') && text.contains(['.', ':'])
 }
 
 /// What a sentence may put after a URL.
-const CLOSING_MARKS: &[char] = &[' ', '\n', '\t', '"', '\'', '`', ')', ',', '.', ':', ';'];
+const CLOSING_MARKS: &[char] = &[' ', '\n', '\t', '"', '\'', '`', ')', ',', '.', ':', ';', '?'];
 
 #[rustfmt::skip]
 const COMMON_SEGMENTS: &[&str] = &[
@@ -76,12 +79,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn free_text_loses_credentials_and_queries() {
+    fn free_text_loses_credentials_paths_and_queries() {
         for (text, shown) in [
             ("bad proxy \"socks5://u:SECRET@h:1080/\"", "bad proxy \"socks5://…@h:1080/\""),
             ("HTTPS_PROXY=u:SECRET@h:3128 failed", "HTTPS_PROXY=u:…@h:3128 failed"),
             ("http://TOKEN@h and http://u:a@b/c?d#e@h\n", "http://…@h and http://…@h\n"),
-            ("GET `https://h/p?key=SECRET`: 500", "GET `https://h/p?…`: 500"),
+            ("GET `https://h/p?key=SECRET`: 500", "GET `https://h/…?…`: 500"),
             ("(https://é:é@h/?é)", "(https://…@h/?…)"),
         ] {
             assert_eq!(redact(text), shown);
@@ -95,14 +98,14 @@ mod tests {
             "registry.test:5000/nodeprobe:1@sha256:0f",
             "dig @10.0.0.1 -p 53",
             "User \"alice@example.test\" cannot list nodes",
-            "Did you mean https://h/? Or http://h:80/path.",
+            "Did you mean https://h/? Or http://h:80/healthz.",
         ] {
             assert_eq!(redact(text), text);
         }
     }
 
     #[test]
-    fn a_value_loses_its_path_too() {
+    fn a_value_loses_them_even_if_it_is_malformed() {
         for (value, shown) in [
             ("https://h/services/T0/SECRET", "https://h/…/…/…"),
             ("h.test:8200/v1/SECRET/health?SECRET", "h.test:8200/v1/…/health?…"),

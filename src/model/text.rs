@@ -2,13 +2,13 @@
 
 use std::{fmt::Display, time::Duration};
 
-use super::redact::redact;
+use super::redact::redact_credentials;
 
 /// Makes foreign text safe for a terminal or a log line: one line, no control or
 /// direction-changing characters, no credentials, and a bounded length.
 pub fn printable(text: &str) -> String {
     // Before the text is cut, as the cut could take away the `@` that gives a password away.
-    let redacted = text.contains(['@', '?']).then(|| redact(text));
+    let redacted = text.contains('@').then(|| redact_credentials(text));
     let text = redacted.as_deref().unwrap_or(text);
     let mut safe = String::with_capacity(text.len().min(MAX_TEXT));
     for character in text.chars() {
@@ -79,6 +79,12 @@ mod tests {
     fn shows_no_part_of_a_password_that_the_cut_would_split() {
         let text = format!("http://u:{}@proxy.test", "s".repeat(2 * MAX_TEXT));
         assert_eq!(printable(&text), "http://…@proxy.test");
+    }
+
+    #[test]
+    fn keeps_a_link_whole() {
+        let text = "see https://tickets.test/browse?id=4711 about aws:///eu-west-1a/i-1";
+        assert_eq!(printable(text), text);
     }
 
     #[test]

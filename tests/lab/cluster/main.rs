@@ -20,4 +20,5 @@ mod platforms;
 mod pod;
 mod rbac;
 mod reload;
+mod secrets;
 mod sweep;
