@@ -11,7 +11,6 @@ mod cluster;
 pub mod config;
 mod diagnose;
 mod discover;
-mod errand;
 #[doc(hidden)]
 pub mod fleet;
 #[doc(hidden)]
@@ -19,6 +18,7 @@ pub mod model;
 mod plan;
 #[doc(hidden)]
 pub mod probe;
+mod remote;
 mod report;
 #[cfg(feature = "sim")]
 #[doc(hidden)]

@@ -4,7 +4,6 @@ mod agent;
 mod check;
 #[cfg(feature = "sim")]
 mod demo;
-mod errand;
 mod explain;
 mod fleet;
 mod options;
@@ -12,6 +11,7 @@ mod output;
 mod pod;
 mod progress;
 mod remote;
+mod remote_check;
 mod status_line;
 mod survey;
 mod sweep;
@@ -31,11 +31,11 @@ use output::{
 pub fn run() -> ExitCode {
     let outcome = match usage::parse::<Cli>(&arguments()).command {
         Command::Check(arguments) => check::run(&arguments),
-        Command::Agent(arguments) => agent::run(&arguments),
+        Command::AgentSummary(arguments) => agent::run(&arguments),
         Command::Fleet(arguments) => fleet::run(&arguments),
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Pod(arguments) => pod::run(&arguments),
-        Command::Errand(arguments) => errand::run(&arguments),
+        Command::RemoteCheck(arguments) => remote_check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         #[cfg(feature = "sim")]
@@ -65,12 +65,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Arguments),
-    Agent(agent::Arguments),
+    AgentSummary(agent::Arguments),
     Fleet(fleet::Arguments),
     Sweep(sweep::Arguments),
     Pod(pod::Arguments),
-    #[command(hide = true, name = crate::errand::SUBCOMMAND)]
-    Errand(errand::Arguments),
+    #[command(hide = true, name = crate::remote::SUBCOMMAND)]
+    RemoteCheck(remote_check::Arguments),
     Explain(explain::Arguments),
     Validate(validate::Arguments),
     #[cfg(feature = "sim")]

@@ -2,11 +2,11 @@ use std::{path::PathBuf, process::ExitCode};
 
 use super::{
     Exit, block_on, check, print, progress,
-    remote::{Remote, print_objects, tidily},
+    remote::{RemoteOptions, print_objects, with_cleanup},
 };
 use crate::{
     cluster::operator::{Cluster, USUAL_TIMEOUT},
-    errand::pod::{Account, Subject, Visit},
+    remote::pod::{Output, PodCheck, PodRef},
 };
 
 /// Check from inside one pod, with its DNS settings, hosts file, variables and CA files
@@ -41,13 +41,13 @@ pub struct Arguments {
     context: Option<String>,
 
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Exit {
     // kubectl's -c names a container.
-    let config = arguments.remote.passed.check.options.config.as_ref();
-    let errand = arguments.remote.errand(false).map_err(|error| match config {
+    let config = arguments.remote.options.check.options.config.as_ref();
+    let task = arguments.remote.task(false).map_err(|error| match config {
         Some(path) if !path.exists() => {
             format!("{error}. -c is --config here, not --container").into()
         }
@@ -62,30 +62,30 @@ pub fn run(arguments: &Arguments) -> Exit {
     if pod.is_empty() {
         return Err("the pod has no name. Give it as NAMESPACE/NAME".into());
     }
-    let subject = Subject { namespace, pod, container: arguments.container.as_deref() };
-    let check = &arguments.remote.passed.check;
+    let subject = PodRef { namespace, pod, container: arguments.container.as_deref() };
+    let check = &arguments.remote.options.check;
     let note = |text: &str| progress::say(&format!("note: {text}"));
-    block_on(tidily(async |_| {
+    block_on(with_cleanup(async |_| {
         let (kubeconfig, context) = (arguments.kubeconfig.as_deref(), arguments.context.as_deref());
         let cluster = Cluster::connect(kubeconfig, context, USUAL_TIMEOUT).await?;
-        let visit = Visit::prepare(&cluster, &errand, &subject).await?;
-        visit.notes.iter().for_each(|text| note(text));
+        let probe = PodCheck::prepare(&cluster, &task, &subject).await?;
+        probe.notes.iter().for_each(|text| note(text));
         if check.dry_run {
-            print_objects(&[serde_json::json!(visit.preview())])?;
+            print_objects(&[serde_json::json!(probe.preview())])?;
             return Ok(ExitCode::SUCCESS);
         }
         let added = format!(
             "checking from the ephemeral container {}. Kubernetes keeps it on the pod, ended, until \
              the pod is deleted",
-            visit.container
+            probe.container
         );
-        let outcome = visit.run(|| note(&added)).await?;
-        match outcome.account {
-            Account::Log(log) => {
+        let outcome = probe.run(|| note(&added)).await?;
+        match outcome.output {
+            Output::Log(log) => {
                 print(&log)?;
                 Ok(ExitCode::from(outcome.status))
             }
-            Account::Digest(report, why) => {
+            Output::Shortened(report, why) => {
                 note(&format!("the report is shortened, as the log cannot be read: {why}"));
                 check::conclude(check, &report)
             }

@@ -1,4 +1,4 @@
-//! What `sweep` and `pod` share: `check`'s options, and leaving nothing behind.
+//! Holds what `sweep` and `pod` share: `check`'s options, and the clean-up after a signal.
 
 use std::{error::Error, process::ExitCode, time::Duration};
 
@@ -9,12 +9,12 @@ use super::{Exit, check, print, progress};
 use crate::{
     agent::Signals,
     config::parse_duration,
-    errand::{Anchors, Errand, Order},
+    remote::{CheckArgs, Task, sweep::Cleanup},
 };
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
-pub struct Remote {
+pub struct RemoteOptions {
     /// The nodeprobe image to run [default: a published binary's own]
     #[arg(long, value_name = "IMAGE")]
     image: Option<String>,
@@ -24,21 +24,21 @@ pub struct Remote {
     start_timeout: Duration,
 
     #[command(flatten)]
-    pub passed: Passed,
+    pub options: CheckOptions,
 }
 
-impl Remote {
+impl RemoteOptions {
     /// With `as_json`, the container reports in JSON whatever `--output` says.
-    pub fn errand(&self, as_json: bool) -> Result<Errand, Box<dyn Error>> {
-        let Passed { check, words } = &self.passed;
+    pub fn task(&self, as_json: bool) -> Result<Task, Box<dyn Error>> {
+        let CheckOptions { check, words } = &self.options;
         let mut words = words.clone();
         if as_json {
             words.retain(|word| !word.starts_with("--output="));
             words.insert(0, "--output=json".to_owned());
         }
-        let (order, config) = Order::pack(words, &check.options)?;
-        Ok(Errand {
-            order,
+        let (args, config) = CheckArgs::pack(words, &check.options)?;
+        Ok(Task {
+            args,
             config,
             image: self.image.clone(),
             start_timeout: self.start_timeout,
@@ -48,12 +48,12 @@ impl Remote {
 }
 
 /// Every option of `check`, both parsed and as words for the container's own `check`.
-pub struct Passed {
+pub struct CheckOptions {
     pub check: check::Arguments,
     words: Vec<String>,
 }
 
-impl Args for Passed {
+impl Args for CheckOptions {
     fn augment_args(command: Command) -> Command {
         let of_check = check_command();
         let options = of_check.get_arguments().cloned();
@@ -70,7 +70,7 @@ impl Args for Passed {
     }
 }
 
-impl FromArgMatches for Passed {
+impl FromArgMatches for CheckOptions {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let (mut words, mut targets) = (Vec::new(), vec!["--".to_owned()]);
         for option in check_command().get_arguments() {
@@ -103,14 +103,14 @@ pub fn parse(words: &[String]) -> Result<check::Arguments, clap::Error> {
 }
 
 /// Runs `work` to its end or to a signal, and then removes what it created.
-pub async fn tidily(work: impl AsyncFnOnce(&Anchors) -> Exit) -> Exit {
-    let (mut signals, anchors) = (Signals::new()?, Anchors::default());
+pub async fn with_cleanup(work: impl AsyncFnOnce(&Cleanup) -> Exit) -> Exit {
+    let (mut signals, cleanup) = (Signals::new()?, Cleanup::default());
     let exit = tokio::select! {
-        exit = work(&anchors) => exit,
+        exit = work(&cleanup) => exit,
         status = signals.termination() => Ok(ExitCode::from(status)),
     };
     tokio::select! {
-        left = anchors.remove() => left.iter().for_each(|it| progress::say(&format!("note: {it}"))),
+        left = cleanup.remove() => left.iter().for_each(|it| progress::say(&format!("note: {it}"))),
         _ = signals.termination() => {}
     }
     exit

@@ -2,18 +2,18 @@ use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use super::{
     Exit, block_on, progress,
-    remote::{Remote, print_objects, tidily},
+    remote::{RemoteOptions, print_objects, with_cleanup},
     status_line::StatusLine,
     survey::{Survey, show},
 };
 use crate::{
     cluster::operator::Cluster,
     config::ProxyChoice,
-    errand::{
+    fleet::Roll,
+    remote::{
         self,
         sweep::{Scope, Sweep},
     },
-    fleet::Roll,
 };
 
 /// Check every node once from short-lived pods, with nothing installed
@@ -69,7 +69,7 @@ pub struct Arguments {
     no_proxy: Option<String>,
 
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteOptions,
 }
 
 impl Arguments {
@@ -94,8 +94,8 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Exit {
     let Arguments { survey, remote, .. } = arguments;
-    let (baseline, mut errand) = (survey.baseline()?, remote.errand(true)?);
-    errand.order.proxy_variables = arguments.proxy_variables()?;
+    let (baseline, mut task) = (survey.baseline()?, remote.task(true)?);
+    task.args.proxy_variables = arguments.proxy_variables()?;
     let scope = Scope {
         namespace: arguments.namespace.as_deref(),
         node_selector: survey.selector.as_deref(),
@@ -103,11 +103,11 @@ pub fn run(arguments: &Arguments) -> Exit {
         all_nodes: arguments.all_nodes,
         concurrency: arguments.concurrency.into(),
     };
-    let check = &remote.passed.check;
-    block_on(tidily(async |anchors| {
+    let check = &remote.options.check;
+    block_on(with_cleanup(async |cleanup| {
         let line = StatusLine::default();
         let sweep = async |cluster: &Cluster| {
-            let sweep = Sweep::prepare(cluster, &errand, &scope).await?;
+            let sweep = Sweep::prepare(cluster, &task, &scope).await?;
             if check.dry_run {
                 return preview(&sweep);
             }
@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Exit {
                 let text = format!("Checked {done} of {all} nodes");
                 if done == all { line.show_end(&text) } else { line.show(&text) }
             };
-            sweep.run(anchors, progress).await
+            sweep.run(cleanup, progress).await
         };
         let report = survey.across(Duration::ZERO, sweep).await?;
         drop(line);
@@ -127,8 +127,8 @@ pub fn run(arguments: &Arguments) -> Exit {
     }))
 }
 
-fn preview(sweep: &Sweep<'_>) -> Result<Roll, errand::Error> {
+fn preview(sweep: &Sweep<'_>) -> Result<Roll, remote::Error> {
     sweep.notes().iter().for_each(|note| progress::say(&format!("note: {note}")));
-    print_objects(&sweep.preview()).map_err(|error| errand::Error::Failed(error.to_string()))?;
+    print_objects(&sweep.preview()).map_err(|error| remote::Error::Failed(error.to_string()))?;
     Ok(Roll::default())
 }

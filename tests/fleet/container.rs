@@ -33,7 +33,7 @@ fn server(answers: fn(Duration) -> bool) -> (String, mpsc::Receiver<()>) {
 
 fn container() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_nodeprobe"));
-    command.env_clear().env("NODEPROBE_BRIEFING", r#"{"nodeName": "a"}"#).arg("remote-check");
+    command.env_clear().env("NODEPROBE_CONTEXT", r#"{"nodeName": "a"}"#).arg("remote-check");
     command
 }
 
@@ -46,7 +46,7 @@ fn arguments(words: &[&str], proxy_variables: Value) -> String {
 fn a_failure_in_the_first_seconds_is_a_slow_start_and_a_pass_in_them_proves_nothing() {
     let check = |answers| {
         let (url, _) = server(answers);
-        run(container().env("NODEPROBE_ORDER_0", arguments(&[&url], json!({}))), b"")
+        run(container().env("NODEPROBE_ARGS_0", arguments(&[&url], json!({}))), b"")
     };
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -64,7 +64,7 @@ fn the_users_proxy_replaces_the_one_that_the_cluster_injects() {
     let (proxy, _) = server(|_| true);
     let arguments = arguments(&["http://a.test/"], json!({"HTTP_PROXY": proxy}));
     let injected = [("http_proxy", "http://127.0.0.1:1"), ("no_proxy", "*")];
-    run(container().envs(injected).env("NODEPROBE_ORDER_0", arguments), b"")
+    run(container().envs(injected).env("NODEPROBE_ARGS_0", arguments), b"")
         .says(0, &["through the proxy 127.0.0.1:", "from HTTP_PROXY"]);
 }
 

@@ -25,14 +25,16 @@ pub struct Kubelets {
     pub reports: HashMap<&'static str, Value>,
     /// The `limits` of a LimitRange. Without it, none may be listed.
     pub limit_range: Option<Value>,
-    /// Whether admission takes a container with these resources.
-    pub admits: Option<fn(&Value) -> bool>,
+    pub admits: Option<Admission>,
     /// The pod `app`.
     pub workload: Value,
     /// How many pods a quota allows.
     pub quota: Option<usize>,
     pub objects: Arc<Mutex<Objects>>,
 }
+
+/// Whether a container with these resources is admitted.
+pub type Admission = fn(&Value) -> bool;
 
 #[derive(Default)]
 pub struct Objects {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Agent, Cluster, Fault, Server, TOKEN, node},
-    kubelets::{ended, in_state},
+    kubelets::{Admission, ended, in_state},
     live::A_MOMENT_AGO,
     support::{Run, finding, report, run},
 };
@@ -277,7 +277,7 @@ fn keeps_its_results_and_blames_no_node_when_the_api_stays_broken() {
 #[test]
 fn fits_a_quota_or_a_limit_range() {
     let minimum = json!([{"type": "Container", "min": {"cpu": "20m"}}]);
-    let cases: [(_, fn(&Value) -> bool); 4] = [
+    let cases: [(_, Admission); 4] = [
         (None, |it| it["limits"]["cpu"].is_string()),
         (None, |it| it["limits"]["cpu"] == "100m"),
         (Some(minimum), |it| it["requests"]["cpu"] == "20m"),

@@ -98,7 +98,7 @@ impl Namespace {
     }
 
     /// Puts the object before authorization and admission, stores nothing, and returns it as admitted.
-    pub async fn rehearse(&self, kind: Kind, manifest: &impl Serialize) -> Result<Value, Error> {
+    pub async fn dry_run(&self, kind: Kind, manifest: &impl Serialize) -> Result<Value, Error> {
         let object = Object { query: "?dryRun=All", ..Object::default() };
         parse(&self.ask(Method::POST, kind, object, Some(&to_json(manifest)?)).await?)
     }

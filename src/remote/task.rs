@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::Order;
+use super::CheckArgs;
 use crate::config::Config;
 
 /// What to run, wherever that is.
-pub struct Errand {
-    pub order: Order,
-    /// As the order's arguments and files give it.
+pub struct Task {
+    pub args: CheckArgs,
+    /// As the arguments and their files give it.
     pub config: Config,
     /// `None` stands for the image of this release.
     pub image: Option<String>,
@@ -18,7 +18,7 @@ pub struct Errand {
     pub wait: Duration,
 }
 
-impl Errand {
+impl Task {
     /// Well beyond what `check` needs when every step of every target times out.
     pub(super) fn run_timeout(&self) -> Duration {
         let waves = 1 + u32::try_from(self.config.targets.len() / 25).unwrap_or(0);

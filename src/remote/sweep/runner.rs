@@ -1,4 +1,4 @@
-//! The life of one node's pod. All pods are followed with one list.
+//! Creates, follows and deletes each node's pod. One list request follows all the pods.
 
 use std::{
     cell::{Cell, RefCell},
@@ -12,20 +12,20 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+use super::owner::OwnerJob;
 use crate::{
     cluster::operator::{self, Kind, Stage},
-    errand::{
-        Errand,
-        anchor::Anchor,
-        container::{self, Miss, POLL},
-    },
     fleet::read_report,
     model::Report,
+    remote::{
+        Task,
+        container::{self, NoReport, POLL},
+    },
 };
 
-pub struct Visitor<'a> {
-    errand: &'a Errand,
-    anchor: &'a Anchor,
+pub struct PodRunner<'a> {
+    task: &'a Task,
+    owner: &'a OwnerJob,
     /// The stage of each pod, and when the list was asked for.
     stages: watch::Sender<(Instant, HashMap<String, Stage>)>,
     /// How many pods exist.
@@ -34,11 +34,11 @@ pub struct Visitor<'a> {
     unread_logs: RefCell<Vec<operator::Error>>,
 }
 
-impl<'a> Visitor<'a> {
-    pub fn new(errand: &'a Errand, anchor: &'a Anchor) -> Self {
+impl<'a> PodRunner<'a> {
+    pub fn new(task: &'a Task, owner: &'a OwnerJob) -> Self {
         Self {
-            errand,
-            anchor,
+            task,
+            owner,
             stages: watch::Sender::new((Instant::now(), HashMap::new())),
             pods: Cell::new(0),
 
@@ -51,22 +51,22 @@ impl<'a> Visitor<'a> {
         loop {
             sleep(POLL).await;
             let asked = Instant::now();
-            match self.anchor.namespace.stages(&self.anchor.selector(), CONTAINER).await {
+            match self.owner.namespace.stages(&self.owner.selector(), CONTAINER).await {
                 Ok(stages) => self.stages.send_replace((asked, stages)),
                 Err(error) => return error,
             };
         }
     }
 
-    pub async fn visit(&self, manifest: Pod) -> Result<Report, Miss> {
+    pub async fn run(&self, manifest: Pod) -> Result<Report, NoReport> {
         let name = manifest.metadata.name.clone().unwrap_or_default();
         self.create(&manifest).await.map_err(|error| match error {
-            operator::Error::Refused(_) => Miss::NotRun(format!("it got no pod: {error}")),
-            _ => Miss::Api(error),
+            operator::Error::Refused(_) => NoReport::NotRun(format!("it got no pod: {error}")),
+            _ => NoReport::Api(error),
         })?;
         let report = self.report_of(&name).await;
-        // A pod that stays goes with the anchor.
-        let _ = timeout(DELETE_TIMEOUT, self.anchor.namespace.delete(Kind::POD, &name)).await;
+        // A pod that stays is removed with the owner Job.
+        let _ = timeout(DELETE_TIMEOUT, self.owner.namespace.delete(Kind::POD, &name)).await;
         self.pods.set(self.pods.get() - 1);
 
         report
@@ -78,28 +78,29 @@ impl<'a> Visitor<'a> {
         Some((errors.len(), errors.first()?.clone()))
     }
 
-    /// Under a quota, pods wait their turn. Its count lags behind a deletion, hence the patience.
+    /// Under a quota, pods wait their turn. The quota's count lags behind a deletion, so a refusal
+    /// is final only after a while with none of our pods.
     async fn create(&self, manifest: &Pod) -> Result<(), operator::Error> {
-        let mut last_hope = Instant::now();
+        let mut last_with_pods = Instant::now();
         loop {
-            let Err(error) = self.anchor.namespace.ensure(Kind::POD, manifest).await else {
+            let Err(error) = self.owner.namespace.ensure(Kind::POD, manifest).await else {
                 self.pods.set(self.pods.get() + 1);
                 return Ok(());
             };
             let is_quota =
                 matches!(&error, operator::Error::Refused(why) if why.contains("exceeded quota"));
             if self.pods.get() > 0 {
-                last_hope = Instant::now();
+                last_with_pods = Instant::now();
             }
-            if !is_quota || last_hope.elapsed() > self.errand.start_timeout {
+            if !is_quota || last_with_pods.elapsed() > self.task.start_timeout {
                 return Err(error);
             }
             sleep(POLL * 4).await;
         }
     }
 
-    async fn report_of(&self, pod: &str) -> Result<Report, Miss> {
-        let namespace = &self.anchor.namespace;
+    async fn report_of(&self, pod: &str) -> Result<Report, NoReport> {
+        let namespace = &self.owner.namespace;
         let mut lists = self.stages.subscribe();
         let mut seen = Instant::now();
         let next = async || {
@@ -107,14 +108,14 @@ impl<'a> Visitor<'a> {
             seen = list.0;
             list.1.get(pod).cloned()
         };
-        let ending = container::follow(self.errand, namespace, pod, next).await?;
+        let completion = container::follow(self.task, namespace, pod, next).await?;
         let from_log = container::log(namespace, pod, CONTAINER).await.and_then(|log| {
             read_report(log.as_bytes())
                 .map_err(|error| operator::Error::Failed(format!("it {error}")))
         });
         from_log.or_else(|error| {
-            let report = read_report(ending.digest.as_bytes())
-                .map_err(|_| Miss::NotRun(format!("its log cannot be read: {error}")))?;
+            let report = read_report(completion.termination_message.as_bytes())
+                .map_err(|_| NoReport::NotRun(format!("its log cannot be read: {error}")))?;
             self.unread_logs.borrow_mut().push(error);
             Ok(report)
         })

@@ -1,8 +1,9 @@
-//! The part that runs in the container: plans from the briefing, and the report's last touches.
+//! Runs in the container: plans the check, runs it, and adds what the pod's spec explains.
 
-mod blame;
+mod attribution;
 mod files;
 mod settle;
+mod termination;
 
 use std::{collections::BTreeMap, fs::File, io::Write, time::Duration};
 
@@ -10,8 +11,9 @@ use jiff::Timestamp;
 
 pub(super) use files::{CA_VARIABLES, SYSTEM_PATHS};
 pub(super) use settle::SLOW_START;
+use termination::termination_message;
 
-use super::{Briefing, briefing::Workload, digest::digest};
+use super::{ClusterContext, context::Workload};
 use crate::{
     check,
     config::{Config, Preset, Provider},
@@ -20,40 +22,40 @@ use crate::{
     plan::{Mode, plan},
 };
 
-/// Where this container has been sent.
-pub struct Site {
-    briefing: Briefing,
+/// Runs `check` with the cluster's context in place of the API.
+pub struct Checker {
+    context: ClusterContext,
     config: Config,
     discovery: Discovery,
     /// A line for each of the workload's files that was copied, or could not be.
     copies: Vec<Check>,
 }
 
-impl Site {
+impl Checker {
     pub fn new(
-        briefing: Briefing,
+        context: ClusterContext,
         mut config: Config,
         proxy_variables: &BTreeMap<String, String>,
     ) -> Result<Self, discover::Error> {
-        config.node.name = Some(printable(&briefing.node_name));
-        let (variables, copies) = match &briefing.workload {
+        config.node.name = Some(printable(&context.node_name));
+        let (variables, copies) = match &context.workload {
             Some(workload) => {
                 config.node.host_network = workload.host_network;
-                let (variables, copies) = files::adopt(workload, &mut config);
+                let (variables, copies) = files::copy_in(workload, &mut config);
                 follow_identity(&variables, &mut config);
                 (variables, copies)
             }
             None => (with_proxy(proxy_variables), Vec::new()),
         };
         let discovery = Discovery::given(&config, variables)?;
-        Ok(Self { briefing, config, discovery, copies })
+        Ok(Self { context, config, discovery, copies })
     }
 
     pub fn plan(&mut self) -> Plan {
         let mut surroundings = self.discovery.surroundings();
-        surroundings.cluster = Some(self.briefing.view());
+        surroundings.cluster = Some(self.context.view());
         let mut plan = plan(&self.config, &surroundings, Mode::Check);
-        if self.briefing.workload.is_none() {
+        if self.context.workload.is_none() {
             return plan;
         }
         // The Node object is no fault of a workload's, and neither is the lack of a cloud.
@@ -73,7 +75,7 @@ impl Site {
     /// Checks once the pod has settled, and repeats for up to `wait` until nothing fails.
     pub async fn check(&mut self, all_hellos: bool, wait: Duration) -> Report {
         // A sweep's pod is as old as this process.
-        let started = self.briefing.workload.as_ref().map(|it| it.started.unwrap_or_default());
+        let started = self.context.workload.as_ref().map(|it| it.started.unwrap_or_default());
         let age = started.map(|started| Timestamp::now().duration_since(started).unsigned_abs());
         let plan = self.plan();
         let early = check::until_healthy(|| plan.clone(), false, Duration::ZERO, |_| ());
@@ -89,18 +91,18 @@ impl Site {
         report
     }
 
-    /// Blames the workload's own settings where they are the cause, and leaves the digest.
+    /// Blames the workload's own settings where they are the cause, and writes the termination message.
     async fn finish(&mut self, report: &mut Report) {
         let plan = self.plan();
         report.checks.extend(route(&plan));
         let mut room = MESSAGE_BYTES;
-        match &self.briefing.workload {
+        match &self.context.workload {
             Some(workload) => {
                 let control = without_aliases(workload, &plan, report).await;
                 let cluster_names = known_to_the_cluster(&plan, report).await;
                 let own_search_fails = own_search_fails(workload, &plan, report).await;
                 report.checks.append(&mut self.copies);
-                let facts = blame::Facts {
+                let facts = attribution::Facts {
                     workload,
                     plan: &plan,
                     surroundings: &self.discovery.surroundings(),
@@ -108,7 +110,7 @@ impl Site {
                     cluster_names,
                     own_search_fails,
                 };
-                blame::reattribute(report, &facts);
+                attribution::attribute(report, &facts);
                 room = room.min(POD_MESSAGE_BYTES / (workload.containers + 1));
             }
             // No fleet reads these, and thousands of logs would carry them.
@@ -119,7 +121,7 @@ impl Site {
         }
         // The log has it all, and is usually read.
         if let Ok(mut file) = File::options().write(true).open("/dev/termination-log") {
-            let _ = file.write_all(digest(report, room).as_bytes());
+            let _ = file.write_all(termination_message(report, room).as_bytes());
         }
     }
 }
@@ -180,7 +182,7 @@ async fn without_aliases(workload: &Workload, plan: &Plan, report: &Report) -> O
     let mut control = plan.clone();
     control.targets.retain(|target| {
         let fails = report.findings.iter().any(|it| it.target.as_ref() == Some(&target.name));
-        fails && blame::alias_of(workload, target).is_some()
+        fails && attribution::alias_of(workload, target).is_some()
     });
     control.dns.hosts.clear();
     match control.targets.is_empty() {
@@ -193,7 +195,7 @@ async fn without_aliases(workload: &Workload, plan: &Plan, report: &Report) -> O
 
 /// Looks failing names such as `db.shop` up again, as a pod with the usual DNS settings would.
 async fn known_to_the_cluster(plan: &Plan, report: &Report) -> Vec<String> {
-    let names = report.findings.iter().flat_map(|finding| blame::unresolved(plan, finding));
+    let names = report.findings.iter().flat_map(|finding| attribution::unresolved(plan, finding));
     let mut names: Vec<_> = names.map(str::to_owned).collect();
     let dns = &plan.dns;
     if names.is_empty() || dns.resolv_conf.searches_cluster() || dns.service_ips.is_empty() {
@@ -219,7 +221,7 @@ async fn known_to_the_cluster(plan: &Plan, report: &Report) -> Vec<String> {
 /// Whether a fault of the search list goes away without the domains that the pod's spec adds.
 async fn own_search_fails(workload: &Workload, plan: &Plan, report: &Report) -> bool {
     let has_fault = |report: &Report| {
-        report.findings.iter().any(|finding| blame::topic(finding) == Some(Topic::SearchList))
+        report.findings.iter().any(|finding| attribution::topic(finding) == Some(Topic::SearchList))
     };
     if workload.searches.is_empty() || !has_fault(report) {
         return false;

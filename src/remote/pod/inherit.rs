@@ -1,4 +1,4 @@
-//! The parts of a container's spec that the ephemeral one needs in order to see what it sees.
+//! Gives the ephemeral container the variables, volumes and user of the workload's container.
 //!
 //! Variables and volumes are copied as references, so the kubelet resolves them and this command
 //! reads no Secret.
@@ -15,16 +15,16 @@ use k8s_openapi::{
 
 use crate::{
     discover::Variables,
-    errand::{
+    model::{list, printable},
+    remote::{
         Error,
-        briefing::Workload,
+        context::Workload,
         inside::{CA_VARIABLES, SYSTEM_PATHS},
     },
-    model::{list, printable},
 };
 
 #[derive(Clone)]
-pub struct Mirror {
+pub struct Inherited {
     variables: Vec<EnvVar>,
     env_from: Vec<EnvFromSource>,
     volumes: BTreeSet<String>,
@@ -34,7 +34,7 @@ pub struct Mirror {
     target: Option<String>,
 }
 
-impl Mirror {
+impl Inherited {
     pub fn of(spec: &PodSpec, status: &PodStatus, container: &Container) -> (Self, Workload) {
         let statuses = [&status.container_statuses, &status.init_container_statuses];
         let own_status =
@@ -87,7 +87,7 @@ impl Mirror {
             ..Workload::default()
         };
         make_optional(&mut variables, &mut env_from);
-        let mirror = Self {
+        let inherited = Self {
             variables,
             env_from,
             volumes,
@@ -95,7 +95,7 @@ impl Mirror {
             group: own.run_as_group.or(common.run_as_group).or(seen.map(|user| user.gid)),
             target: shares_processes.then(|| container.name.clone()),
         };
-        (mirror, workload)
+        (inherited, workload)
     }
 
     pub fn without_values(&self) -> Self {
@@ -231,7 +231,7 @@ mod tests {
 
     use super::*;
 
-    fn mirror(env: Value) -> (Value, Workload) {
+    fn inherited(env: Value) -> (Value, Workload) {
         let mount = |name, path| json!({"name": name, "mountPath": path});
         let pod = json!({"spec": {
             "containers": [{"name": "istio-proxy"}, {"name": "app", "env": env, "volumeMounts": [
@@ -243,8 +243,8 @@ mod tests {
         }});
         let spec: PodSpec = serde_json::from_value(pod["spec"].clone()).unwrap();
         let container = choose(&ObjectMeta::default(), &spec, None).unwrap();
-        let (mirror, workload) = Mirror::of(&spec, &PodStatus::default(), container);
-        (json!(mirror.apply(Container::default())), workload)
+        let (inherited, workload) = Inherited::of(&spec, &PodStatus::default(), container);
+        (json!(inherited.apply(Container::default())), workload)
     }
 
     fn names(items: &Value) -> Vec<&str> {
@@ -254,7 +254,7 @@ mod tests {
     #[test]
     fn copies_what_the_path_depends_on_and_no_credential() {
         let secret = json!({"secretKeyRef": {"name": "login", "key": "key"}});
-        let (manifest, workload) = mirror(json!([
+        let (manifest, workload) = inherited(json!([
             {"name": "AWS_SECRET_ACCESS_KEY", "valueFrom": secret},
             {"name": "PASSWORD", "valueFrom": secret},
             {"name": "HTTPS_PROXY", "value": "http://app:$(PASSWORD)@proxy"},
@@ -265,7 +265,8 @@ mod tests {
         assert_eq!(names(&manifest["volumeMounts"]), ["ca"]);
         assert_eq!(workload.mounts["/etc/app/ca.pem"].as_deref(), Some("/workload/ca/bundle"));
 
-        let (manifest, workload) = mirror(json!([{"name": "SSL_CERT_FILE", "valueFrom": secret}]));
+        let (manifest, workload) =
+            inherited(json!([{"name": "SSL_CERT_FILE", "valueFrom": secret}]));
         assert_eq!(names(&manifest["volumeMounts"]), ["ca", "keys"]);
         assert_eq!(workload.origins["SSL_CERT_FILE"], "the Secret `login`");
     }

@@ -1,8 +1,9 @@
-//! `sweep`: one short-lived pod on each node, and their reports as a fleet's.
+//! Runs `check` in a short-lived pod on each node, and gathers the reports as `fleet` does.
 
 mod coverage;
+mod owner;
 mod resources;
-mod visit;
+mod runner;
 
 use std::{cell::RefCell, future::ready, time::Duration};
 
@@ -14,9 +15,8 @@ use k8s_openapi::api::core::v1::{
 use serde_json::{Value, json};
 
 use super::{
-    Anchors, Briefing, Errand, Error,
-    anchor::Anchor,
-    container::{self, Miss},
+    ClusterContext, Error, Task,
+    container::{self, NoReport},
     image,
 };
 use crate::{
@@ -27,7 +27,9 @@ use crate::{
     fleet::{Member, Roll, State, placement},
     model::{Network, count, printable},
 };
-use visit::{CONTAINER, Visitor};
+pub use owner::Cleanup;
+use owner::OwnerJob;
+use runner::{CONTAINER, PodRunner};
 
 /// Where to run the pods, and how many.
 pub struct Scope<'a> {
@@ -42,9 +44,9 @@ pub struct Scope<'a> {
 /// A sweep of one cluster that has created nothing yet.
 pub struct Sweep<'a> {
     cluster: Cluster,
-    errand: &'a Errand,
+    task: &'a Task,
     concurrency: usize,
-    anchor: Anchor,
+    owner: OwnerJob,
     image: String,
     pull_secrets: &'a [String],
     resources: ResourceRequirements,
@@ -53,21 +55,21 @@ pub struct Sweep<'a> {
     dns: DnsSnapshot,
     /// Those that get a pod.
     nodes: Vec<Node>,
-    /// Starts with the nodes that can run none.
+    /// The results so far, which start with the nodes that get no pod.
     roll: Roll,
 }
 
 impl<'a> Sweep<'a> {
     pub async fn prepare(
         cluster: &Cluster,
-        errand: &'a Errand,
+        task: &'a Task,
         scope: &Scope<'a>,
     ) -> Result<Self, Error> {
         let namespace = cluster.namespace(scope.namespace);
         let (nodes, image, dns, ranges) = tokio::join!(
             cluster.nodes(Filter { labels: scope.node_selector, ..Filter::default() }),
-            image::choose(cluster, errand.image.as_deref(), &namespace.name),
-            DnsSnapshot::take(cluster, &errand.config.dns),
+            image::choose(cluster, task.image.as_deref(), &namespace.name),
+            DnsSnapshot::take(cluster, &task.config.dns),
             namespace.limit_ranges(),
         );
         let listing = nodes.map_err(Error::advising(ON_REFUSAL))?;
@@ -93,11 +95,11 @@ impl<'a> Sweep<'a> {
         }));
         let mut nodes = Vec::new();
         for node in listing.items {
-            match excuse(&node, time) {
+            match skip_reason(&node, time) {
                 Some((state, reason)) => {
                     let member =
                         Member::without_report(node.object.name.clone(), state, reason.into());
-                    roll.members.push(placed(member, errand, &node, time));
+                    roll.members.push(with_node_facts(member, task, &node, time));
                 }
                 None => nodes.push(node),
             }
@@ -108,9 +110,9 @@ impl<'a> Sweep<'a> {
         let ranges = ranges.unwrap_or_default();
         let mut sweep = Self {
             cluster: cluster.clone(),
-            errand,
+            task,
             concurrency: scope.concurrency,
-            anchor: Anchor::new(namespace),
+            owner: OwnerJob::new(namespace),
             image,
             pull_secrets: scope.pull_secrets,
             resources: resources::smallest(&ranges),
@@ -121,7 +123,7 @@ impl<'a> Sweep<'a> {
         };
         if !sweep.nodes.is_empty() {
             let admit = async |resources: &ResourceRequirements| {
-                sweep.anchor.namespace.rehearse(Kind::POD, &sweep.pod(0, resources)).await
+                sweep.owner.namespace.dry_run(Kind::POD, &sweep.pod(0, resources)).await
             };
             match resources::negotiate(&ranges, admit).await {
                 Ok(resources) => sweep.resources = resources,
@@ -137,7 +139,7 @@ impl<'a> Sweep<'a> {
 
     /// All that [`Self::run`] would create.
     pub fn preview(&self) -> Vec<Value> {
-        let mut objects = self.anchor.preview(self.template(), &self.errand.order);
+        let mut objects = self.owner.preview(self.template(), &self.task.args);
         objects.extend((0..self.nodes.len()).map(|index| json!(self.pod(index, &self.resources))));
         objects
     }
@@ -145,32 +147,32 @@ impl<'a> Sweep<'a> {
     /// `progress` hears how many of how many nodes are done.
     pub async fn run(
         mut self,
-        anchors: &Anchors,
+        cleanup: &Cleanup,
         progress: impl Fn(usize, usize),
     ) -> Result<Roll, Error> {
         if self.nodes.is_empty() {
             return Ok(self.roll);
         }
-        let advise = Error::advising(match self.errand.config.node.host_network {
+        let advise = Error::advising(match self.task.config.node.host_network {
             true => ON_HOST_REFUSAL,
             false => ON_REFUSAL,
         });
         if let Some(refusal) = self.refusal.take() {
             return Err(advise(refusal));
         }
-        let order = &self.errand.order;
-        self.anchor.create(self.template(), order, anchors).await.map_err(&advise)?;
+        let args = &self.task.args;
+        self.owner.create(self.template(), args, cleanup).await.map_err(&advise)?;
 
-        let visitor = Visitor::new(self.errand, &self.anchor);
+        let runner = PodRunner::new(self.task, &self.owner);
         let mut results = vec![None; self.nodes.len()];
-        let visits = async {
+        let runs = async {
             tokio::select! {
-                outcome = self.visit_all(&visitor, &mut results, progress) => outcome,
-                error = visitor.watch() => Err(advise(error)),
-                error = self.anchor.hold() => Err(error),
+                outcome = self.run_all(&runner, &mut results, progress) => outcome,
+                error = runner.watch() => Err(advise(error)),
+                error = self.owner.hold() => Err(error),
             }
         };
-        let (outcome, of_agents) = tokio::join!(visits, coverage::agents_targets(&self.cluster));
+        let (outcome, of_agents) = tokio::join!(runs, coverage::agents_targets(&self.cluster));
         match outcome {
             Ok(()) => {}
             Err(error) if results.iter().flatten().any(|it| it.state == State::Reporting) => {
@@ -186,12 +188,13 @@ impl<'a> Sweep<'a> {
                     CUT_OFF.to_owned(),
                 )
             };
-            let member = placed(result.unwrap_or_else(cut_off), self.errand, node, self.roll.time);
+            let member =
+                with_node_facts(result.unwrap_or_else(cut_off), self.task, node, self.roll.time);
             self.roll.members.push(member);
         }
-        let has_proxy = !order.proxy_variables.is_empty();
+        let has_proxy = !args.proxy_variables.is_empty();
         self.roll.notes.extend(coverage::notes(&self.roll.members, &of_agents, has_proxy));
-        if let Some((nodes, error)) = visitor.unread_logs() {
+        if let Some((nodes, error)) = runner.unread_logs() {
             let nodes = count(nodes, "node", "nodes");
             let note =
                 format!("The report of {nodes} is shortened, as its log cannot be read: {error}.");
@@ -201,43 +204,43 @@ impl<'a> Sweep<'a> {
     }
 
     /// Fills in each node's result. Once the API is broken, only the pods that exist are finished.
-    async fn visit_all(
+    async fn run_all(
         &self,
-        visitor: &Visitor<'_>,
+        runner: &PodRunner<'_>,
         results: &mut [Option<Member>],
         progress: impl Fn(usize, usize),
     ) -> Result<(), Error> {
         let outage = RefCell::new(None);
-        let mut visits = stream::iter(0..self.nodes.len())
+        let mut runs = stream::iter(0..self.nodes.len())
             .take_while(|_| ready(outage.borrow().is_none()))
-            .map(async |index| (index, visitor.visit(self.pod(index, &self.resources)).await))
+            .map(async |index| (index, runner.run(self.pod(index, &self.resources)).await))
             .buffer_unordered(self.concurrency);
         // One node that cannot pull is a finding. If none of the first can, the image is to blame.
-        let first = self.nodes.len().min(self.concurrency.max(ENOUGH_TO_TELL));
-        let (mut hopeless, mut done) = (0, 0);
+        let first = self.nodes.len().min(self.concurrency.max(MIN_TO_BLAME_IMAGE));
+        let (mut failed_starts, mut done) = (0, 0);
         progress(0, self.nodes.len());
-        while let Some((index, outcome)) = visits.next().await {
+        while let Some((index, outcome)) = runs.next().await {
             let name = self.nodes[index].object.name.clone();
-            if let Err(miss @ (Miss::Unpullable(_) | Miss::Complained(_))) = &outcome {
-                hopeless += usize::from(index < first);
-                if hopeless == first {
-                    return Err(miss.clone().into_error(&self.image, ON_UNPULLABLE));
+            if let Err(why @ (NoReport::Unpullable(_) | NoReport::CheckFailed(_))) = &outcome {
+                failed_starts += usize::from(index < first);
+                if failed_starts == first {
+                    return Err(why.clone().into_error(&self.image, ON_UNPULLABLE));
                 }
             }
             results[index] = Some(match outcome {
                 Ok(report) => Member::from_report(name, report, None),
-                Err(Miss::Unpullable(cause)) => Member::without_report(
+                Err(NoReport::Unpullable(cause)) => Member::without_report(
                     name,
                     State::Silent,
                     format!("it cannot pull the image: {cause}"),
                 ),
-                Err(Miss::Complained(reason) | Miss::Node(reason)) => {
+                Err(NoReport::CheckFailed(reason) | NoReport::Node(reason)) => {
                     Member::without_report(name, State::Silent, reason)
                 }
-                Err(Miss::NotRun(reason)) => {
+                Err(NoReport::NotRun(reason)) => {
                     Member::without_report(name, State::Unmeasured, reason)
                 }
-                Err(Miss::Api(error)) => {
+                Err(NoReport::Api(error)) => {
                     outage.replace(Some(error));
                     continue;
                 }
@@ -275,9 +278,9 @@ impl<'a> Sweep<'a> {
     /// With `nodeName` set, no scheduler refuses the pod or preempts for it.
     fn pod(&self, index: usize, resources: &ResourceRequirements) -> Pod {
         let Node { object: node, taints, .. } = &self.nodes[index];
-        let briefing = Briefing::new(&node.name, self.dns.view_from(Some(node.clone())), None);
-        let mut variables = self.errand.order.variables(&self.anchor.name);
-        variables.push(briefing.variable());
+        let context = ClusterContext::new(&node.name, self.dns.view_from(Some(node.clone())), None);
+        let mut variables = self.task.args.variables(&self.owner.name);
+        variables.push(context.variable());
         let mut spec = self.pod_spec(variables, resources);
         spec.node_name = Some(node.name.clone());
         // Only these taints bear on such a pod, and some clusters refuse a toleration of all.
@@ -289,10 +292,10 @@ impl<'a> Sweep<'a> {
             ..Default::default()
         });
         spec.tolerations = Some(tolerations.collect());
-        if self.errand.config.node.host_network {
+        if self.task.config.node.host_network {
             (spec.host_network, spec.dns_policy) = (Some(true), Some("Default".into()));
         }
-        let mut metadata = self.anchor.metadata(&format!("{}-{index}", self.anchor.name));
+        let mut metadata = self.owner.metadata(&format!("{}-{index}", self.owner.name));
         // As with the agents, the node's path is wanted, not a mesh's.
         let labels = metadata.labels.get_or_insert_default();
         labels.insert("sidecar.istio.io/inject".into(), "false".into());
@@ -303,7 +306,7 @@ impl<'a> Sweep<'a> {
 }
 
 /// Why a node gets no pod.
-fn excuse(node: &Node, now: Timestamp) -> Option<(State, &'static str)> {
+fn skip_reason(node: &Node, now: Timestamp) -> Option<(State, &'static str)> {
     let age =
         node.object.created.and_then(|time| Duration::try_from(now.duration_since(time)).ok());
     match placement::unfit(node) {
@@ -321,11 +324,11 @@ fn excuse(node: &Node, now: Timestamp) -> Option<(State, &'static str)> {
     }
 }
 
-fn placed(mut member: Member, errand: &Errand, node: &Node, now: Timestamp) -> Member {
-    let on_host = errand.config.node.host_network;
+fn with_node_facts(mut member: Member, task: &Task, node: &Node, now: Timestamp) -> Member {
+    let on_host = task.config.node.host_network;
     member.swept = true;
     member.node.network = Some(if on_host { Network::Host } else { Network::Pod });
-    let label = errand.config.node.pool_label.as_deref();
+    let label = task.config.node.pool_label.as_deref();
     member.node.pool = member.node.pool.take().or(crate::plan::node_info(&node.object, label).pool);
     member.on(node, now)
 }
@@ -334,7 +337,7 @@ const AKS_SYSTEM_TAINT: &str = "kubernetes.azure.com/hostedvm";
 const CUT_OFF: &str = "the sweep was cut short before this node's result came in";
 /// More nodes than this are swept only on request.
 const MAX_UNASKED: usize = 1_000;
-const ENOUGH_TO_TELL: usize = 10;
+const MIN_TO_BLAME_IMAGE: usize = 10;
 /// As long as `fleet` gives a new node.
 const JOINING: Duration = Duration::from_mins(2);
 const ON_REFUSAL: &str = "Pass -n with a namespace that admits it, or --image with a registry that \

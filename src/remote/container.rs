@@ -1,4 +1,4 @@
-//! The container that runs `check`: its manifest, and the wait for its end.
+//! Describes the container that runs `check`, and waits for its end.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{
 };
 use tokio::time::{Instant, timeout};
 
-use super::{Errand, Error};
+use super::{Error, Task};
 use crate::{
     cluster::operator::{self, Namespace, Stage},
     model::{printable, span},
@@ -38,17 +38,17 @@ pub fn manifest(name: &str, image: &str, variables: Vec<EnvVar>) -> Container {
 }
 
 /// A container that ran `check` to a verdict.
-pub struct Ending {
+pub struct Completion {
     pub status: u8,
-    pub digest: String,
+    pub termination_message: String,
 }
 
 /// Why a container gave no verdict.
 #[derive(Clone)]
-pub enum Miss {
+pub enum NoReport {
     Unpullable(String),
     /// It ran, and could not check.
-    Complained(String),
+    CheckFailed(String),
     /// The node could not start it, or run it to its end.
     Node(String),
     /// Something that says nothing about the node kept it from running, such as a quota.
@@ -57,13 +57,13 @@ pub enum Miss {
     Api(operator::Error),
 }
 
-impl Miss {
+impl NoReport {
     pub fn into_error(self, image: &str, on_unpullable: &'static str) -> Error {
         match self {
             Self::Unpullable(cause) => {
                 Error::Unpullable { image: printable(image), cause, advice: on_unpullable }
             }
-            Self::Complained(reason) => {
+            Self::CheckFailed(reason) => {
                 Error::Failed(format!("the container of `{}` says: {reason}", printable(image)))
             }
             Self::Node(reason) | Self::NotRun(reason) => Error::Failed(reason),
@@ -75,28 +75,28 @@ impl Miss {
 /// Waits for the end of a container in `pod`. `next` gives its stage after a pause, or `None` once
 /// the pod is gone.
 pub async fn follow(
-    errand: &Errand,
+    task: &Task,
     namespace: &Namespace,
     pod: &str,
     mut next: impl AsyncFnMut() -> Option<Stage>,
-) -> Result<Ending, Miss> {
+) -> Result<Completion, NoReport> {
     let created = Instant::now();
     let (mut running_since, mut stuck_since, mut pull_failure) = (None, None, None);
-    let retries = KUBELET_RETRIES.min(errand.start_timeout);
+    let retries = KUBELET_RETRIES.min(task.start_timeout);
     let lasts = |since: &mut Option<Instant>| since.get_or_insert_with(Instant::now).elapsed();
     loop {
         let reason = match next().await {
-            Some(Stage::Ended { status, message }) => return ending(status, message),
+            Some(Stage::Ended { status, message }) => return completion(status, message),
             Some(Stage::Unpullable(cause)) => {
                 // The first failure has the registry's answer, and the later ones only a back-off.
                 let cause = pull_failure.get_or_insert(cause);
                 if lasts(&mut stuck_since) < retries {
                     continue;
                 }
-                return Err(Miss::Unpullable(cause.clone()));
+                return Err(NoReport::Unpullable(cause.clone()));
             }
             Some(Stage::NoRoom(cause)) => {
-                return Err(Miss::NotRun(format!(
+                return Err(NoReport::NotRun(format!(
                     "the node has no room for the smallest pod that the namespace admits: {cause}"
                 )));
             }
@@ -106,18 +106,18 @@ pub async fn follow(
             Some(Stage::Stuck(cause)) if lasts(&mut stuck_since) >= retries => {
                 format!("the container cannot start: {cause}")
             }
-            Some(Stage::Running) if lasts(&mut running_since) > errand.run_timeout() => {
-                format!("the check has not ended after {}", span(errand.run_timeout()))
+            Some(Stage::Running) if lasts(&mut running_since) > task.run_timeout() => {
+                format!("the check has not ended after {}", span(task.run_timeout()))
             }
-            Some(Stage::Starting) if created.elapsed() > errand.start_timeout => {
+            Some(Stage::Starting) if created.elapsed() > task.start_timeout => {
                 let warning = namespace.last_warning(pod).await;
                 let cause = warning.as_deref().unwrap_or("--start-timeout allows more time");
-                format!("the container has not started in {}: {cause}", span(errand.start_timeout))
+                format!("the container has not started in {}: {cause}", span(task.start_timeout))
             }
             Some(_) => continue,
-            None => return Err(Miss::NotRun("the pod was deleted".to_owned())),
+            None => return Err(NoReport::NotRun("the pod was deleted".to_owned())),
         };
-        return Err(Miss::Node(reason));
+        return Err(NoReport::Node(reason));
     }
 }
 
@@ -127,16 +127,16 @@ pub async fn log(namespace: &Namespace, pod: &str, name: &str) -> Result<String,
     log.unwrap_or_else(|_| Err(operator::Error::timed_out(LOG_TIMEOUT)))
 }
 
-/// Without a digest, the termination message is the end of the log.
-fn ending(status: i32, message: String) -> Result<Ending, Miss> {
+/// If `check` wrote no termination message, the kubelet puts the end of the log in its place.
+fn completion(status: i32, message: String) -> Result<Completion, NoReport> {
     let first_paragraph = message.trim().split("\n\n").next().unwrap_or_default();
     let said = printable(first_paragraph.trim_start_matches("error: "));
     match u8::try_from(status) {
         Ok(status @ 0..=2) if status == 0 || message.starts_with('{') => {
-            Ok(Ending { status, digest: message })
+            Ok(Completion { status, termination_message: message })
         }
-        Ok(2) => Err(Miss::Complained(said)),
-        _ => Err(Miss::Node(format!("the container ended with status {status}. {said}"))),
+        Ok(2) => Err(NoReport::CheckFailed(said)),
+        _ => Err(NoReport::Node(format!("the container ended with status {status}. {said}"))),
     }
 }
 

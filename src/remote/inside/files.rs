@@ -9,8 +9,8 @@ use std::{
 use crate::{
     config::{Config, file, kept},
     discover::{Trusts, Variables},
-    errand::briefing::Workload,
     model::{Area, Check, CheckStatus},
+    remote::context::Workload,
 };
 
 /// The variables that name CA files. The last three add to the store for some runtimes.
@@ -28,7 +28,7 @@ pub const SYSTEM_PATHS: [&str; 5] =
 
 /// Makes the workload's files readable under their own names. Returns its variables, less those
 /// whose files are out of reach, and a line for whatever could not be copied.
-pub fn adopt(workload: &Workload, config: &mut Config) -> (Variables, Vec<Check>) {
+pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Check>) {
     let image = Path::new("/proc/1/root");
     let sees_image = workload.shares_processes && fs::read_dir(image).is_ok();
     let files = Files { mounts: &workload.mounts, image: sees_image.then_some(image) };

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 
 use crate::{
     cluster::operator::{Cluster, Filter},
-    errand::inside::{ROUTE, SLOW_START},
     fleet::{AGENT_LABELS, Member, report_on},
     model::{Check, count, list, printable},
+    remote::inside::{ROUTE, SLOW_START},
 };
 
 /// The targets that installed agents check, from one agent of each DaemonSet.

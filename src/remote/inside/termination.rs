@@ -1,11 +1,11 @@
-//! A report cut down to the size of a termination message.
+//! Cuts a report down to the size of a termination message.
 
 use serde_json::json;
 
 use crate::model::{CheckStatus, Report};
 
 /// The report's JSON in at most `room` bytes. The status and the causes are the last to go.
-pub fn digest(report: &Report, room: usize) -> String {
+pub fn termination_message(report: &Report, room: usize) -> String {
     let (mut checks, mut findings) = (report.checks.clone(), report.findings.clone());
     let mut node = report.node.clone();
     let mut cut = 0;
@@ -55,7 +55,7 @@ mod tests {
             let findings = names().map(|name| finding.clone().about(&name)).collect();
             let report = Report::new(Default::default(), NodeInfo::default(), checks, findings);
 
-            let text = digest(&report, 4_096);
+            let text = termination_message(&report, 4_096);
             let read = crate::fleet::read_report(text.as_bytes()).unwrap();
             assert!(text.len() <= 4_096);
             assert_eq!(read.status, Status::Failure);

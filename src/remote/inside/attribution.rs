@@ -8,11 +8,11 @@ use std::{net::IpAddr, sync::Arc};
 use super::files::{CA_VARIABLES, STORE};
 use crate::{
     discover::Surroundings,
-    errand::briefing::{Agent, Workload},
     model::{
         Area, Check, CheckStatus, Code, Finding, Level, Plan, Report, ServerRole, Status, Target,
         Topic, Via, list, printable,
     },
+    remote::context::{AgentSummary, Workload},
 };
 
 pub struct Facts<'a> {
@@ -28,16 +28,16 @@ pub struct Facts<'a> {
 }
 
 /// A setting of the pod's that is to blame.
-struct Culprit {
+struct FaultySetting {
     /// Completes "this pod has".
     setting: String,
     fix: String,
 }
 
-pub fn reattribute(report: &mut Report, facts: &Facts<'_>) {
+pub fn attribute(report: &mut Report, facts: &Facts<'_>) {
     let mut findings = std::mem::take(&mut report.findings);
     for finding in &mut findings {
-        facts.reattribute(finding, report);
+        facts.attribute(finding, report);
     }
     report.findings = findings;
     // A store that could not be copied matters only where a certificate was judged by it.
@@ -51,7 +51,7 @@ pub fn reattribute(report: &mut Report, facts: &Facts<'_>) {
 }
 
 /// What the node's agent finds, and which targets only one of the two has checked.
-fn agent_lines(agent: &Agent, plan: &Plan) -> Vec<Check> {
+fn agent_lines(agent: &AgentSummary, plan: &Plan) -> Vec<Check> {
     let failure = |(code, target): &(String, Option<String>)| match target {
         Some(target) => format!("{code} for {target}"),
         None => code.clone(),
@@ -95,7 +95,7 @@ pub fn unresolved<'a>(plan: &'a Plan, finding: &Finding) -> Vec<&'a str> {
 }
 
 impl Facts<'_> {
-    fn reattribute(&self, finding: &mut Finding, report: &Report) {
+    fn attribute(&self, finding: &mut Finding, report: &Report) {
         let agent = self.workload.agent.as_ref();
         let shared = (finding.code.clone(), finding.target.clone());
         let of_names = (self.dns_policy(finding))
@@ -108,11 +108,11 @@ impl Facts<'_> {
                 .push("the node's agent finds the same, so other pods suffer too".into());
             return;
         }
-        let culprit =
+        let faulty =
             of_names.or_else(|| self.proxy(finding, report)).or_else(|| self.ca_file(finding));
-        let settings = match &culprit {
-            Some(culprit) => culprit.setting.clone(),
-            None => list(self.peculiarities(finding, report)),
+        let settings = match &faulty {
+            Some(faulty) => faulty.setting.clone(),
+            None => list(self.differences(finding, report)),
         };
         let is_compared = agent.is_some_and(|agent| self.is_checked_by(agent, finding));
         let node_is_fine = is_compared && agent.is_some_and(|agent| agent.failures.is_empty());
@@ -124,7 +124,7 @@ impl Facts<'_> {
         };
         let node = node.map(str::to_owned);
         let own = (!settings.is_empty()).then(|| format!("this pod has {settings}"));
-        if finding.level == Level::Failure || culprit.is_some() {
+        if finding.level == Level::Failure || faulty.is_some() {
             let parts: Vec<_> = node.into_iter().chain(own).collect();
             finding
                 .evidence_mut()
@@ -132,9 +132,9 @@ impl Facts<'_> {
         }
 
         let has_policy = !self.workload.policies.is_empty();
-        let fix = match culprit {
-            Some(Culprit { fix, .. }) => format!("{fix} Usual owner: {OWNER}."),
-            None if is_silence(finding) && node_is_fine => {
+        let fix = match faulty {
+            Some(FaultySetting { fix, .. }) => format!("{fix} Usual owner: {OWNER}."),
+            None if is_timeout(finding) && node_is_fine => {
                 let policies = if has_policy { self.policies() } else { "a policy".to_owned() };
                 format!(
                     "The node's agent gets through, so look at what applies to this pod alone: the \
@@ -142,7 +142,7 @@ impl Facts<'_> {
                      {OWNER}, or whoever wrote that rule."
                 )
             }
-            None if is_silence(finding) && has_policy => {
+            None if is_timeout(finding) && has_policy => {
                 format!("Start with the egress rules of {}. {}", self.policies(), finding.fix)
             }
             None if finding.is(Code::TlsUntrustedCertificate) && misses_a_ca_file(report) => {
@@ -158,7 +158,7 @@ impl Facts<'_> {
     }
 
     /// Whether the agent would have met this fault, if it were the node's.
-    fn is_checked_by(&self, agent: &Agent, finding: &Finding) -> bool {
+    fn is_checked_by(&self, agent: &AgentSummary, finding: &Finding) -> bool {
         match (&finding.target, topic(finding)) {
             (Some(target), _) => agent.targets.contains(target),
             // Nothing says that the agent uses this proxy.
@@ -168,7 +168,7 @@ impl Facts<'_> {
         }
     }
 
-    fn dns_policy(&self, finding: &Finding) -> Option<Culprit> {
+    fn dns_policy(&self, finding: &Finding) -> Option<FaultySetting> {
         let Workload { dns_policy, host_network, .. } = self.workload;
         let setting = match (dns_policy.as_str(), host_network) {
             ("Default", _) => "`dnsPolicy: Default`",
@@ -179,7 +179,7 @@ impl Facts<'_> {
             || finding.is(Code::DnsWrongNameserver)
             || self.misses_a_service(finding);
         let policy = if *host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
-        is_explained.then(|| Culprit {
+        is_explained.then(|| FaultySetting {
             setting: setting.to_owned(),
             fix: format!(
                 "With {setting}, a pod asks the node's resolver, not the cluster's DNS. Set \
@@ -188,7 +188,7 @@ impl Facts<'_> {
         })
     }
 
-    fn dns_config(&self, finding: &Finding, report: &Report) -> Option<Culprit> {
+    fn dns_config(&self, finding: &Finding, report: &Report) -> Option<FaultySetting> {
         let Workload { dns_policy, nameservers, searches, .. } = self.workload;
         let is_all_its_own = dns_policy == "None";
         let answers = |wanted: &dyn Fn(ServerRole, IpAddr) -> bool| -> Vec<bool> {
@@ -234,7 +234,7 @@ impl Facts<'_> {
         };
         let otherwise =
             if is_all_its_own { ", or go back to `dnsPolicy: ClusterFirst`" } else { "" };
-        Some(Culprit {
+        Some(FaultySetting {
             setting: format!("`dnsConfig.{key}: [{value}]`"),
             fix: format!("Correct `dnsConfig.{key}` in the pod's template{otherwise}."),
         })
@@ -254,7 +254,7 @@ impl Facts<'_> {
         self.plan.dns.service_ips.iter().any(|it| server.parse() == Ok(it.ip()))
     }
 
-    fn host_alias(&self, finding: &Finding) -> Option<Culprit> {
+    fn host_alias(&self, finding: &Finding) -> Option<FaultySetting> {
         let target = self.target_of(finding)?;
         let name = alias_of(self.workload, target)?;
         let control = self.control.as_ref().filter(|it| it.status != Status::Unknown)?;
@@ -262,7 +262,7 @@ impl Facts<'_> {
         let passes = checks.peek().is_some()
             && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped));
         let addresses = list(self.plan.dns.in_hosts_file(name)?);
-        (passes && finding.level == Level::Failure).then(|| Culprit {
+        (passes && finding.level == Level::Failure).then(|| FaultySetting {
             setting: format!(
                 "`hostAliases` that send {name} to {addresses}; the address from DNS works"
             ),
@@ -272,7 +272,7 @@ impl Facts<'_> {
         })
     }
 
-    fn proxy(&self, finding: &Finding, report: &Report) -> Option<Culprit> {
+    fn proxy(&self, finding: &Finding, report: &Report) -> Option<FaultySetting> {
         let passed = |target: &Target| {
             report
                 .details
@@ -286,7 +286,7 @@ impl Facts<'_> {
         })?;
         let variable = proxy.source;
         let origin = self.origin_of(variable).filter(|_| finding.is(Code::ProxyUnreachable))?;
-        Some(Culprit {
+        Some(FaultySetting {
             setting: format!("{variable} from {origin}"),
             fix: format!(
                 "Correct {variable} in {origin}, and recreate the pod. If {proxy} is the right \
@@ -295,7 +295,7 @@ impl Facts<'_> {
         })
     }
 
-    fn ca_file(&self, finding: &Finding) -> Option<Culprit> {
+    fn ca_file(&self, finding: &Finding) -> Option<FaultySetting> {
         let target =
             self.target_of(finding).filter(|_| finding.is(Code::TlsUntrustedCertificate))?;
         let is_set = |name: &&str| self.surroundings.variables.get(name).is_some();
@@ -304,7 +304,7 @@ impl Facts<'_> {
             false => ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find(is_set)?,
         };
         let origin = self.origin_of(variable)?;
-        Some(Culprit {
+        Some(FaultySetting {
             setting: format!("{variable} from {origin}"),
             fix: format!(
                 "If the issuer is expected, add its CA to what {variable} names, or take the variable \
@@ -314,7 +314,7 @@ impl Facts<'_> {
     }
 
     /// What sets this pod apart and could bear on the finding, though nothing proves that it does.
-    fn peculiarities(&self, finding: &Finding, report: &Report) -> Vec<String> {
+    fn differences(&self, finding: &Finding, report: &Report) -> Vec<String> {
         let target = self.target_of(finding);
         let own = &report.node.nameservers;
         let mut settings = Vec::new();
@@ -334,7 +334,7 @@ impl Facts<'_> {
                 self.origin_of(proxy.source).map(|it| format!("{} from {it}", proxy.source)),
             );
         }
-        if is_silence(finding) && !self.workload.policies.is_empty() {
+        if is_timeout(finding) && !self.workload.policies.is_empty() {
             settings.push(format!("its egress limited by {}", self.policies()));
         }
         settings
@@ -371,7 +371,7 @@ pub fn topic(finding: &Finding) -> Option<Topic> {
 }
 
 /// Whether it is what dropped packets look like.
-fn is_silence(finding: &Finding) -> bool {
+fn is_timeout(finding: &Finding) -> bool {
     [Code::TcpTimeout, Code::DnsUnreachable, Code::DnsTcpBlocked, Code::DnsUdpBlocked]
         .into_iter()
         .any(|code| finding.is(code))

@@ -1,7 +1,7 @@
-//! The owner of everything that a command creates, which the cluster removes if the command cannot.
+//! Makes sure that the cluster removes what a sweep has created, even if the command is killed.
 //!
-//! It is a Job that runs no pod and has a deadline, which the command keeps moving. Once that stops,
-//! the Job fails and is deleted at once, and the garbage collector takes what it owned.
+//! Everything is owned by a Job that runs no pod and has a deadline, which the command keeps moving.
+//! Once that stops, the Job fails and is deleted at once, and the garbage collector takes the rest.
 
 use std::{cell::RefCell, time::Duration};
 
@@ -16,14 +16,14 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Error, Order, container::POLL};
 use crate::{
     cluster::operator::{self, Kind, Namespace},
     model::printable,
+    remote::{CheckArgs, Error, container::POLL},
 };
 
 #[derive(Clone)]
-pub struct Anchor {
+pub struct OwnerJob {
     pub namespace: Namespace,
     /// Also that of its Secret, and the start of its pods' names.
     pub name: String,
@@ -32,11 +32,11 @@ pub struct Anchor {
     created: Instant,
 }
 
-/// The anchors that may exist, kept apart from the work so that they outlive its interruption.
+/// The Jobs that may exist. The list outlives the sweep, so that they can be deleted after Ctrl-C.
 #[derive(Default)]
-pub struct Anchors(RefCell<Vec<Anchor>>);
+pub struct Cleanup(RefCell<Vec<OwnerJob>>);
 
-impl Anchor {
+impl OwnerJob {
     pub fn new(namespace: Namespace) -> Self {
         let name = format!("nodeprobe-sweep-{:08x}", fastrand::u32(..));
         Self { namespace, name, uid: None, created: Instant::now() }
@@ -49,7 +49,7 @@ impl Anchor {
 
     /// Of an object that it owns. It is no controller, or the Job's would disown the pods.
     pub fn metadata(&self, name: &str) -> ObjectMeta {
-        let labels = [("app.kubernetes.io/name", "nodeprobe-errand"), (INSTANCE, &self.name)];
+        let labels = [("app.kubernetes.io/name", "nodeprobe-sweep"), (INSTANCE, &self.name)];
         let owner = self.uid.clone().map(|uid| OwnerReference {
             api_version: "batch/v1".into(),
             kind: "Job".into(),
@@ -67,38 +67,38 @@ impl Anchor {
     }
 
     /// The Job and the Secret, for a dry run.
-    pub fn preview(&self, pod_spec: PodSpec, order: &Order) -> Vec<Value> {
-        let mut secret = self.secret(order);
+    pub fn preview(&self, pod_spec: PodSpec, args: &CheckArgs) -> Vec<Value> {
+        let mut secret = self.secret(args);
         for part in secret.string_data.iter_mut().flat_map(|parts| parts.values_mut()) {
             *part = "(the arguments, their files and the proxy)".into();
         }
-        let secret = order.is_private().then(|| json!(secret));
+        let secret = args.is_private().then(|| json!(secret));
         [json!(self.job(pod_spec))].into_iter().chain(secret).collect()
     }
 
-    /// Creates the Job, and the Secret of a private order.
+    /// Creates the Job, and a Secret if the arguments are private.
     pub async fn create(
         &mut self,
         pod_spec: PodSpec,
-        order: &Order,
-        anchors: &Anchors,
+        args: &CheckArgs,
+        cleanup: &Cleanup,
     ) -> Result<(), operator::Error> {
         self.created = Instant::now();
         // An interruption may come between the request and its answer.
-        anchors.0.borrow_mut().push(self.clone());
+        cleanup.0.borrow_mut().push(self.clone());
         let created = self.namespace.create(Kind::JOB, &self.job(pod_spec)).await;
         if matches!(&created, Err(operator::Error::Refused(_) | operator::Error::Forbidden(_))) {
-            anchors.0.borrow_mut().retain(|anchor| anchor.name != self.name);
+            cleanup.0.borrow_mut().retain(|owner| owner.name != self.name);
         }
         self.uid = Some(created?);
         self.renew().await?;
-        if order.is_private() {
-            self.namespace.ensure(Kind::SECRET, &self.secret(order)).await?;
+        if args.is_private() {
+            self.namespace.ensure(Kind::SECRET, &self.secret(args)).await?;
         }
         Ok(())
     }
 
-    /// Keeps moving the deadline. It returns only when the anchor is lost.
+    /// Keeps moving the deadline. It returns only when the Job or the connection is lost.
     pub async fn hold(&self) -> Error {
         let mut renewed = Instant::now();
         loop {
@@ -149,24 +149,24 @@ impl Anchor {
         Job { metadata, spec: Some(spec), status: None }
     }
 
-    fn secret(&self, order: &Order) -> Secret {
+    fn secret(&self, args: &CheckArgs) -> Secret {
         let metadata = self.metadata(&self.name);
-        Secret { metadata, string_data: Some(order.parts()), ..Default::default() }
+        Secret { metadata, string_data: Some(args.parts()), ..Default::default() }
     }
 }
 
-impl Anchors {
+impl Cleanup {
     /// Removes them all. Returns a sentence for each that is left to the cluster.
     pub async fn remove(&self) -> Vec<String> {
-        let remove = async |anchor: Anchor| {
-            let error = match timeout(REMOVAL, anchor.remove()).await {
+        let remove = async |owner: OwnerJob| {
+            let error = match timeout(REMOVAL, owner.remove()).await {
                 Ok(removed) => removed.err()?,
                 Err(_) => operator::Error::timed_out(REMOVAL),
             };
             Some(printable(&format!(
                 "the Job {}/{} may remain ({error}); the cluster removes it and its pods within {} s",
-                anchor.namespace.name,
-                anchor.name,
+                owner.namespace.name,
+                owner.name,
                 LEASE.as_secs(),
             )))
         };

@@ -1,4 +1,4 @@
-//! What the operator's command has read from the API, for a container that cannot.
+//! Passes what the command has read from the API to a container, which has no token to read it with.
 
 use std::{collections::BTreeMap, env, net::SocketAddr};
 
@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::order::{MISMATCH, variable};
+use super::args::{MISMATCH, variable};
 use crate::{
     discover::View,
     model::{DnsPods, NodeObject},
@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Briefing {
+pub struct ClusterContext {
     pub(super) node_name: String,
     node: Option<NodeObject>,
     service_ips: Vec<SocketAddr>,
@@ -51,7 +51,7 @@ pub(super) struct Workload {
     pub shares_processes: bool,
     /// When the kubelet took the pod on, by the node's clock.
     pub started: Option<Timestamp>,
-    pub agent: Option<Agent>,
+    pub agent: Option<AgentSummary>,
 }
 
 impl Workload {
@@ -61,17 +61,17 @@ impl Workload {
     }
 }
 
-/// The word of the agent on the workload's node.
+/// What the agent on the workload's node checks and finds.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Agent {
+pub(super) struct AgentSummary {
     pub nameservers: Vec<String>,
     /// Code and target.
     pub failures: Vec<(String, Option<String>)>,
     pub targets: Vec<String>,
 }
 
-impl Briefing {
+impl ClusterContext {
     pub(super) fn new(node_name: &str, view: View, workload: Option<Workload>) -> Self {
         Self {
             node_name: node_name.to_owned(),
@@ -86,7 +86,7 @@ impl Briefing {
         }
     }
 
-    /// The briefing of this container.
+    /// Reads it from this container's variable.
     pub fn unpack() -> Result<Self, &'static str> {
         serde_json::from_str(&env::var(VARIABLE).unwrap_or_default()).map_err(|_| MISMATCH)
     }
@@ -106,4 +106,4 @@ impl Briefing {
     }
 }
 
-const VARIABLE: &str = "NODEPROBE_BRIEFING";
+const VARIABLE: &str = "NODEPROBE_CONTEXT";

@@ -15,7 +15,7 @@ struct Case {
 impl Case {
     fn new(of_agent: &[&str]) -> Self {
         let targets = of_agent.iter().map(|name| (*name).to_owned()).collect();
-        let agent = Some(Agent { targets, ..Agent::default() });
+        let agent = Some(AgentSummary { targets, ..AgentSummary::default() });
         Self {
             workload: Workload { agent, ..Workload::default() },
             plan: Plan { targets: vec![Target::example("db")], ..Plan::default() },
@@ -42,7 +42,7 @@ impl Case {
         };
         let mut report =
             Report::new(Default::default(), NodeInfo::default(), Vec::new(), vec![finding]);
-        reattribute(&mut report, &facts);
+        attribute(&mut report, &facts);
         report
     }
 

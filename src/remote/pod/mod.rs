@@ -1,6 +1,6 @@
-//! `pod`: an ephemeral container beside a workload's own.
+//! Runs `check` in an ephemeral container beside a workload's own.
 
-mod mirror;
+mod inherit;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -15,9 +15,9 @@ use tokio::{
 };
 
 use super::{
-    Briefing, Errand, Error, attach,
-    briefing::Agent,
-    container::{self, Ending, POLL},
+    ClusterContext, Error, Task, attach,
+    container::{self, Completion, POLL},
+    context::AgentSummary,
     image,
 };
 use crate::{
@@ -28,26 +28,26 @@ use crate::{
     fleet::{self, read_report},
     model::{CheckStatus, Level, Network, Report, Status, printable},
 };
-use mirror::Mirror;
+use inherit::Inherited;
 
 /// The container whose view is wanted.
-pub struct Subject<'a> {
+pub struct PodRef<'a> {
     pub namespace: Option<&'a str>,
     pub pod: &'a str,
     /// `None` stands for the one that kubectl would pick.
     pub container: Option<&'a str>,
 }
 
-/// A visit to a pod that has changed nothing yet.
-pub struct Visit<'a> {
-    errand: &'a Errand,
+/// A check of a pod that has changed nothing yet.
+pub struct PodCheck<'a> {
+    task: &'a Task,
     pod: &'a str,
     namespace: Namespace,
     /// The name of the ephemeral container.
     pub container: String,
     image: String,
-    mirror: Mirror,
-    briefing: Briefing,
+    inherited: Inherited,
+    context: ClusterContext,
     /// What could not be learnt.
     pub notes: Vec<String>,
 }
@@ -55,21 +55,21 @@ pub struct Visit<'a> {
 /// How `check` ended.
 pub struct Outcome {
     pub status: u8,
-    pub account: Account,
+    pub output: Output,
 }
 
-pub enum Account {
+pub enum Output {
     /// What it printed.
     Log(String),
     /// Its shortened report, and why the log could not be read.
-    Digest(Box<Report>, operator::Error),
+    Shortened(Box<Report>, operator::Error),
 }
 
-impl<'a> Visit<'a> {
+impl<'a> PodCheck<'a> {
     pub async fn prepare(
         cluster: &Cluster,
-        errand: &'a Errand,
-        subject: &Subject<'a>,
+        task: &'a Task,
+        subject: &PodRef<'a>,
     ) -> Result<Self, Error> {
         let namespace = cluster.namespace(subject.namespace);
         let Pod { metadata, spec, status } =
@@ -87,17 +87,17 @@ impl<'a> Visit<'a> {
                 "the pod is {phase} and has no network to check from. Choose one that runs, or try `sweep`"
             ))));
         }
-        let container = mirror::choose(&metadata, &spec, subject.container)?;
-        let (mirror, mut workload) = Mirror::of(&spec, &status, container);
+        let container = inherit::choose(&metadata, &spec, subject.container)?;
+        let (inherited, mut workload) = Inherited::of(&spec, &status, container);
 
         let labels = metadata.labels.clone().unwrap_or_default();
         let node_name = spec.node_name.as_deref().unwrap_or_default();
         let by_name = format!("metadata.name={node_name}");
         let network = if workload.host_network { Network::Host } else { Network::Pod };
         let (image, nodes, dns, policies, agent) = tokio::join!(
-            image::choose(cluster, errand.image.as_deref(), &namespace.name),
+            image::choose(cluster, task.image.as_deref(), &namespace.name),
             cluster.nodes(Filter { fields: Some(&by_name), ..Filter::default() }),
-            DnsSnapshot::take(cluster, &errand.config.dns),
+            DnsSnapshot::take(cluster, &task.config.dns),
             namespace.egress_policies(&labels),
             timeout(AGENT_TIMEOUT, fleet::report_on(cluster, node_name, network)),
         );
@@ -107,7 +107,7 @@ impl<'a> Visit<'a> {
             dns.problem.iter().map(|it| format!("the DNS Service is not fully known: {it}")),
         );
         workload.policies = policies.unwrap_or_default();
-        workload.agent = agent.ok().flatten().and_then(word_of);
+        workload.agent = agent.ok().flatten().and_then(summarize);
 
         let node = nodes.ok().and_then(|mut nodes| nodes.items.pop());
         if let Some(reason) = obstacle(&metadata, &spec, node.as_ref()) {
@@ -118,13 +118,13 @@ impl<'a> Visit<'a> {
         }
         let node = node.map(|node| node.object);
         Ok(Self {
-            briefing: Briefing::new(node_name, dns.view_from(node), Some(workload)),
+            context: ClusterContext::new(node_name, dns.view_from(node), Some(workload)),
             namespace,
             container: format!("nodeprobe-pod-{:08x}", fastrand::u32(..)),
             image: image?,
             pod: subject.pod,
-            errand,
-            mirror,
+            task,
+            inherited,
             notes,
         })
     }
@@ -136,7 +136,7 @@ impl<'a> Visit<'a> {
             namespace: Some(self.namespace.name.clone()),
             ..Default::default()
         };
-        let added = vec![self.manifest(&self.mirror.without_values())];
+        let added = vec![self.manifest(&self.inherited.without_values())];
         let spec = PodSpec { ephemeral_containers: Some(added), ..Default::default() };
         Pod { metadata, spec: Some(spec), status: None }
     }
@@ -152,38 +152,38 @@ impl<'a> Visit<'a> {
         {
             return Err(advise(error));
         }
-        let manifest = self.manifest(&self.mirror);
+        let manifest = self.manifest(&self.inherited);
         namespace.add_ephemeral_container(self.pod, &json!(manifest)).await.map_err(&advise)?;
         on_added();
 
         let running = Notify::new();
         let feed = async {
             running.notified().await;
-            attach::feed(namespace, self.pod, name, &json!(self.errand.order).to_string()).await
+            attach::feed(namespace, self.pod, name, &json!(self.task.args).to_string()).await
         };
-        let ending = tokio::select! {
-            ending = self.follow(&running) => ending?,
+        let completion = tokio::select! {
+            completion = self.follow(&running) => completion?,
             error = feed, if self.attaches() => {
                 let cause = format!("cannot attach to the container: {error}");
                 return Err(Error::Advised { cause, advice: ON_NO_ATTACH });
             }
         };
-        let account = match container::log(namespace, self.pod, name).await {
-            Ok(log) => Account::Log(colours_only(&log)),
-            Err(error) => match read_report(ending.digest.as_bytes()) {
-                Ok(report) => Account::Digest(Box::new(report), error),
+        let output = match container::log(namespace, self.pod, name).await {
+            Ok(log) => Output::Log(colours_only(&log)),
+            Err(error) => match read_report(completion.termination_message.as_bytes()) {
+                Ok(report) => Output::Shortened(Box::new(report), error),
                 Err(_) => return Err(advise(error)),
             },
         };
-        Ok(Outcome { status: ending.status, account })
+        Ok(Outcome { status: completion.status, output })
     }
 
     /// Whether the container gets its arguments on stdin: to keep them secret, or to be stoppable.
     fn attaches(&self) -> bool {
-        self.errand.order.is_private() || !self.errand.wait.is_zero()
+        self.task.args.is_private() || !self.task.wait.is_zero()
     }
 
-    async fn follow(&self, running: &Notify) -> Result<Ending, Error> {
+    async fn follow(&self, running: &Notify) -> Result<Completion, Error> {
         let namespace = &self.namespace;
         let mut outage = None;
         let next = async || -> Option<Stage> {
@@ -201,20 +201,20 @@ impl<'a> Visit<'a> {
             }
             Some(stage)
         };
-        let ending = container::follow(self.errand, namespace, self.pod, next).await;
-        ending.map_err(|miss| match outage {
+        let completion = container::follow(self.task, namespace, self.pod, next).await;
+        completion.map_err(|why| match outage {
             Some(error) => error.into(),
-            None => miss.into_error(&self.image, ON_UNPULLABLE),
+            None => why.into_error(&self.image, ON_UNPULLABLE),
         })
     }
 
-    fn manifest(&self, mirror: &Mirror) -> EphemeralContainer {
-        let mut variables = vec![self.briefing.variable()];
+    fn manifest(&self, inherited: &Inherited) -> EphemeralContainer {
+        let mut variables = vec![self.context.variable()];
         if !self.attaches() {
-            variables.extend(self.errand.order.variables(&self.container));
+            variables.extend(self.task.args.variables(&self.container));
         }
         let mut manifest =
-            mirror.apply(container::manifest(&self.container, &self.image, variables));
+            inherited.apply(container::manifest(&self.container, &self.image, variables));
         if self.attaches() {
             manifest.args.get_or_insert_default().push("--stdin".into());
             (manifest.stdin, manifest.stdin_once) = (Some(true), Some(true));
@@ -237,7 +237,7 @@ fn obstacle(metadata: &ObjectMeta, spec: &PodSpec, node: Option<&Node>) -> Optio
 }
 
 /// `None` while the agent has no verdict.
-fn word_of(report: Report) -> Option<Agent> {
+fn summarize(report: Report) -> Option<AgentSummary> {
     // An override changes how much a fault matters, not whether the agent gets through.
     let findings =
         report.findings.into_iter().chain(report.unconfirmed).chain(report.details.ignored);
@@ -252,7 +252,7 @@ fn word_of(report: Report) -> Option<Agent> {
         let mut own = report.checks.iter().filter(|check| check.target.as_ref() == Some(name));
         !own.any(|check| check.status == CheckStatus::Skipped && check.name == "connect")
     });
-    (report.status != Status::Unknown).then(|| Agent {
+    (report.status != Status::Unknown).then(|| AgentSummary {
         nameservers: report.node.nameservers,
         failures: failures.take(MAX_LISTED).map(|finding| (finding.code, finding.target)).collect(),
         targets: targets.into_iter().take(MAX_LISTED).collect(),
@@ -273,9 +273,9 @@ fn colours_only(log: &str) -> String {
     safe
 }
 
-/// The comparison with the node is a courtesy, and not worth a long wait.
+/// The comparison with the node is optional, and not worth a long wait.
 const AGENT_TIMEOUT: Duration = Duration::from_secs(4);
-/// The briefing stays in the pod's spec.
+/// The agent's summary stays in the pod's spec, so it is kept short.
 const MAX_LISTED: usize = 64;
 const ON_REFUSAL: &str = "Pass --image with a registry that is allowed, or give the policy's owner \
     the output of --dry-run. `sweep` needs no ephemeral container";

@@ -1,4 +1,4 @@
-//! The arguments of `check` and the files that they name, packed for a container.
+//! Packs the arguments of `check`, and the files that they name, for a container.
 
 use std::{collections::BTreeMap, env, error::Error, path::Path};
 
@@ -12,10 +12,10 @@ use crate::{
     discover::{Trusts, Variables},
 };
 
-/// Not `Debug`, because a URL or a config may hold a secret.
+/// What the user asked `check` to do. Not `Debug`, because a URL or a config may hold a secret.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
+pub struct CheckArgs {
     pub arguments: Vec<String>,
     /// In Base64, by path.
     files: BTreeMap<String, String>,
@@ -25,23 +25,23 @@ pub struct Order {
     has_private_target: bool,
 }
 
-impl Order {
+impl CheckArgs {
     /// Reads the files, and refuses what `check` would refuse. `flags` are the parsed `arguments`.
     pub fn pack(arguments: Vec<String>, flags: &Flags) -> Result<(Self, Config), Box<dyn Error>> {
-        let mut order = Self {
+        let mut args = Self {
             arguments,
             files: BTreeMap::new(),
             proxy_variables: BTreeMap::new(),
             has_private_target: !flags.targets.iter().all(|target| is_only_a_host(target)),
         };
-        flags.config.iter().try_for_each(|path| order.enclose(path))?;
+        flags.config.iter().try_for_each(|path| args.add_file(path))?;
         let config = flags.load(None)?;
         let of_targets = config.targets.iter().flat_map(|target| &target.ca_file);
         for path in config.ca_files.iter().chain(of_targets).chain(&config.dns.resolv_conf) {
-            order.enclose(path)?;
+            args.add_file(path)?;
         }
         Trusts::load(&config, &Variables::default())?;
-        Ok((order, config))
+        Ok((args, config))
     }
 
     /// The JSON in this container's variables.
@@ -51,11 +51,11 @@ impl Order {
 
     /// Reads the JSON. The files in it can be read from now on.
     pub fn unpack(text: &str) -> Result<Self, Box<dyn Error>> {
-        let order: Self = serde_json::from_str(text).map_err(|_| MISMATCH)?;
-        for (path, content) in &order.files {
+        let args: Self = serde_json::from_str(text).map_err(|_| MISMATCH)?;
+        for (path, content) in &args.files {
             kept::insert(Path::new(path), BASE64_STANDARD.decode(content)?);
         }
-        Ok(order)
+        Ok(args)
     }
 
     /// Whether it may hold a secret, and so must stay out of a pod's spec, which many can read.
@@ -63,7 +63,7 @@ impl Order {
         self.has_private_target || !self.files.is_empty() || !self.proxy_variables.is_empty()
     }
 
-    /// The container's variables. A private order's refer to the Secret of this name.
+    /// The container's variables. For private arguments, they refer to the Secret of this name.
     pub(super) fn variables(&self, secret: &str) -> Vec<EnvVar> {
         let refer = |(name, text): (String, String)| match self.is_private() {
             true => {
@@ -89,7 +89,7 @@ impl Order {
         parts
     }
 
-    fn enclose(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
+    fn add_file(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
         let bytes = file::read(path, MAX_FILE_BYTES)?;
         self.files.insert(path.to_string_lossy().into_owned(), BASE64_STANDARD.encode(&bytes));
         if self.files.values().map(String::len).sum::<usize>() as u64 > MAX_FILE_BYTES / 3 * 4 + 4 {
@@ -113,7 +113,7 @@ fn is_only_a_host(target: &str) -> bool {
 }
 
 fn part_name(index: usize) -> String {
-    format!("NODEPROBE_ORDER_{index}")
+    format!("NODEPROBE_ARGS_{index}")
 }
 
 pub const MISMATCH: &str = concat!(

@@ -1,11 +1,11 @@
-//! What the containers of `sweep` and `pod` run. It is no public command.
+//! Runs in the containers of `sweep` and `pod`. It is no public command.
 
 use std::process::ExitCode;
 
 use super::{COULD_NOT_RUN, Exit, block_on, check, remote};
 use crate::{
     agent::Signals,
-    errand::{Briefing, MISMATCH, Order, attach::Stdin, inside::Site},
+    remote::{CheckArgs, ClusterContext, MISMATCH, attach::Stdin, inside::Checker},
 };
 
 #[derive(clap::Args)]
@@ -20,12 +20,12 @@ pub fn run(arguments: &Arguments) -> Exit {
         let mut signals = Signals::new()?;
         let work = async {
             if !arguments.stdin {
-                return check(&Order::text_of_process()).await;
+                return check(&CheckArgs::text_of_process()).await;
             }
             let mut stdin = Stdin::open();
-            let order = stdin.line().await?;
+            let args = stdin.line().await?;
             tokio::select! {
-                exit = check(&order) => exit,
+                exit = check(&args) => exit,
                 why = stdin.closed() => Err(why.into()),
             }
         };
@@ -36,13 +36,13 @@ pub fn run(arguments: &Arguments) -> Exit {
     })
 }
 
-async fn check(order: &str) -> Exit {
-    let order = Order::unpack(order)?;
-    let arguments = remote::parse(&order.arguments).map_err(|_| MISMATCH)?;
+async fn check(args: &str) -> Exit {
+    let args = CheckArgs::unpack(args)?;
+    let arguments = remote::parse(&args.arguments).map_err(|_| MISMATCH)?;
     let config = arguments.options.load(None)?;
-    let mut site = Site::new(Briefing::unpack()?, config, &order.proxy_variables)?;
-    arguments.refuse_if_idle(&site.plan())?;
-    let report = site.check(arguments.all_hellos, arguments.wait.unwrap_or_default()).await;
+    let mut checker = Checker::new(ClusterContext::unpack()?, config, &args.proxy_variables)?;
+    arguments.refuse_if_idle(&checker.plan())?;
+    let report = checker.check(arguments.all_hellos, arguments.wait.unwrap_or_default()).await;
     // The log is passed on as it is, to a terminal that decides about colour for itself.
     anstream::ColorChoice::Always.write_global();
     check::conclude(&arguments, &report).or(Ok(ExitCode::from(COULD_NOT_RUN)))
