@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments) -> Exit {
 async fn check(args: &str) -> Exit {
     let args = CheckArgs::unpack(args)?;
     let arguments = remote::parse(&args.arguments).map_err(|_| MISMATCH)?;
-    let config = arguments.options.load(None)?;
+    let config = arguments.options.load_from(args.files()?)?;
     let mut checker = Checker::new(ClusterContext::unpack()?, config, &args.proxy_variables)?;
     arguments.refuse_if_idle(&checker.plan())?;
     let report = checker.check(arguments.all_hellos, arguments.wait.unwrap_or_default()).await;

@@ -1,6 +1,13 @@
 //! Small files as people save them, read within a limit.
 
-use std::{fs::File, io, io::Read, path::Path};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    fs::File,
+    io,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use crate::model::printable;
 
@@ -15,28 +22,60 @@ pub enum Error {
     NotText { path: String, line: usize },
 }
 
-pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    match super::kept::get(path) {
-        Some(kept) => bytes = kept,
-        None => {
-            File::open(path)
-                .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-                .map_err(|source| Error::Unreadable { path: name(path), source })?;
+/// The file system, with some files held in memory under the paths that they have elsewhere.
+///
+/// `sweep` and `pod` carry files into a container that has nowhere to write them. Keeping their
+/// paths keeps a config's relative paths, and every message, as the user knows them.
+#[derive(Clone, Default)]
+pub struct Files(BTreeMap<PathBuf, Vec<u8>>);
+
+impl Files {
+    /// From now on, reading `path` gives these bytes.
+    pub fn insert(&mut self, path: &Path, bytes: Vec<u8>) {
+        self.0.insert(path.to_owned(), bytes);
+    }
+
+    /// Reads from memory, or else from the disk.
+    pub fn read(&self, path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+        match self.0.get(path) {
+            Some(bytes) => within(limit, path, bytes.clone()),
+            None => read(path, limit),
         }
     }
-    match bytes.len() as u64 > limit {
-        true => Err(Error::TooLarge { path: name(path), limit }),
-        false => Ok(bytes),
+
+    /// Like [`decode`], but refuses bytes that are not text.
+    pub fn read_text(&self, path: &Path, limit: u64) -> Result<String, Error> {
+        let text = decode(&self.read(path, limit)?);
+        match text.split('\n').position(|line| line.contains([char::REPLACEMENT_CHARACTER, '\0'])) {
+            Some(index) => Err(Error::NotText { path: name(path), line: index + 1 }),
+            None => Ok(text),
+        }
     }
 }
 
-/// Like [`decode`], but refuses bytes that are not text.
+/// Shows only the paths, since a file may hold a secret.
+impl fmt::Debug for Files {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .map_err(|source| Error::Unreadable { path: name(path), source })?;
+    within(limit, path, bytes)
+}
+
 pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
-    let text = decode(&read(path, limit)?);
-    match text.split('\n').position(|line| line.contains([char::REPLACEMENT_CHARACTER, '\0'])) {
-        Some(index) => Err(Error::NotText { path: name(path), line: index + 1 }),
-        None => Ok(text),
+    Files::default().read_text(path, limit)
+}
+
+fn within(limit: u64, path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
+    match bytes.len() as u64 > limit {
+        true => Err(Error::TooLarge { path: name(path), limit }),
+        false => Ok(bytes),
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     duration::parse_timeout,
     endpoint::Endpoint,
     error::{Error, Invalid},
+    file::Files,
     keys::{CloudConfig, Config, DnsConfig, MAX_NAMES, MAX_PODS, MAX_SERVERS, MAX_TARGETS},
     rules,
     target::TargetConfig,
@@ -95,9 +96,15 @@ pub struct Flags {
 impl Flags {
     /// The config file, if there is one, with these flags and the agent's `--interval` over it.
     pub fn load(&self, interval: Option<Duration>) -> Result<Config, Error> {
-        let from_file = self.config.as_deref().map(Config::from_file).transpose()?;
-        let mut config = from_file.unwrap_or_default();
-        config.interval = interval.unwrap_or(config.interval);
+        let config = self.load_from(Files::default())?;
+        Ok(Config { interval: interval.unwrap_or(config.interval), ..config })
+    }
+
+    /// Like [`Self::load`], where some of the files are in memory.
+    pub fn load_from(&self, files: Files) -> Result<Config, Error> {
+        let from_file =
+            self.config.as_deref().map(|path| Config::read(path, &files)).transpose()?;
+        let mut config = Config { files, ..from_file.unwrap_or_default() };
         config.timeout = self.timeout.unwrap_or(config.timeout);
         config.ca_files.extend_from_slice(&self.ca_file);
         config.pins.extend_from_slice(&self.resolve);

@@ -15,6 +15,7 @@ use super::{
     clients::{self, ClientList},
     cloud::{Partition, Preset, Provider},
     endpoint::Endpoint,
+    file::Files,
     shapes::{As, List, OneOrMore},
     target::TargetConfig,
     values::{
@@ -67,6 +68,9 @@ pub struct Config {
     /// The file held no YAML document, not even `{}`.
     #[serde(skip)]
     pub is_from_empty_file: bool,
+    /// Where the files that it names are read from.
+    #[serde(skip)]
+    pub files: Files,
 }
 
 impl Default for Config {
@@ -86,6 +90,7 @@ impl Default for Config {
             kubernetes: KubernetesConfig::default(),
             overrides: Vec::new(),
             is_from_empty_file: false,
+            files: Files::default(),
         }
     }
 }

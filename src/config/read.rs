@@ -4,12 +4,16 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{error::Error, field::Field, file, keys::Config, rules, yaml};
+use super::{error::Error, field::Field, file::Files, keys::Config, rules, yaml};
 
 impl Config {
     /// Reads a config file. Paths in it are relative to its directory, and need not exist yet.
     pub fn from_file(path: &Path) -> Result<Self, Error> {
-        let text = file::read_text(path, MAX_FILE_BYTES)?;
+        Self::read(path, &Files::default())
+    }
+
+    pub(super) fn read(path: &Path, files: &Files) -> Result<Self, Error> {
+        let text = files.read_text(path, MAX_FILE_BYTES)?;
         let mut config = Self::from_yaml(&text).map_err(|error| error.in_file(path))?;
         let directory = path.parent().unwrap_or(path);
         let of_targets = config.targets.iter_mut().flat_map(|target| &mut target.ca_file);

@@ -6,15 +6,15 @@ use std::{
     path::Path,
 };
 
-use crate::config::file;
+use crate::config::{Files, file};
 
 /// The text of the file. An index of a large one would outweigh the rest of the agent.
 #[derive(Default)]
 pub struct Hosts(String);
 
 impl Hosts {
-    pub fn read(path: &Path) -> Result<Self, file::Error> {
-        file::read(path, MAX_FILE_BYTES).map(|bytes| Self::from(file::decode(&bytes)))
+    pub fn read(files: &Files, path: &Path) -> Result<Self, file::Error> {
+        files.read(path, MAX_FILE_BYTES).map(|bytes| Self::from(file::decode(&bytes)))
     }
 
     pub fn addresses_of(&self, name: &str) -> Vec<IpAddr> {

@@ -21,12 +21,13 @@ pub use variables::Variables;
 pub use crate::cluster::watch::View;
 use crate::{
     cluster::watch::{Api, Watch},
-    config::{Config, file},
+    config::{Config, Files, file},
     model::{list, printable},
 };
 
 /// The source of [`Surroundings`].
 pub struct Discovery {
+    files: Files,
     resolv_conf_path: PathBuf,
     last: Surroundings,
     warning: Option<String>,
@@ -43,7 +44,7 @@ impl Discovery {
     pub fn given(config: &Config, variables: Variables) -> Result<Self, Error> {
         let named = config.dns.resolv_conf.as_deref();
         let path = named.unwrap_or(Path::new("/etc/resolv.conf"));
-        let (text, warning) = match resolv_conf::read(path) {
+        let (text, warning) = match resolv_conf::read(&config.files, path) {
             Ok(text) => {
                 let lines = list(resolv_conf::skipped_nameservers(&text));
                 let warning = format!(
@@ -67,7 +68,13 @@ impl Discovery {
             cluster: None,
             today: today(),
         };
-        Ok(Self { resolv_conf_path: path.to_owned(), last, warning, cluster: None })
+        Ok(Self {
+            files: config.files.clone(),
+            resolv_conf_path: path.to_owned(),
+            last,
+            warning,
+            cluster: None,
+        })
     }
 
     /// Like [`Self::local`], and starts to watch the API if this pod can. Needs a tokio runtime.
@@ -133,11 +140,11 @@ impl Discovery {
     pub fn surroundings(&mut self) -> Surroundings {
         // A pipe, as from the shell's `<(...)`, can be read only once.
         if self.resolv_conf_path.is_file()
-            && let Ok(text) = resolv_conf::read(&self.resolv_conf_path)
+            && let Ok(text) = resolv_conf::read(&self.files, &self.resolv_conf_path)
         {
             self.last.resolv_conf = resolv_conf::parse(&text, &self.last.variables);
         }
-        if let Ok(fresh) = Hosts::read(Path::new("/etc/hosts")) {
+        if let Ok(fresh) = Hosts::read(&self.files, Path::new("/etc/hosts")) {
             self.last.hosts = Arc::new(fresh);
         }
         self.last.cluster = self.cluster.as_mut().map(|(_, watch)| watch.view());

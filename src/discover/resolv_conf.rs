@@ -8,13 +8,13 @@ use std::{
 
 use super::Variables;
 use crate::{
-    config::{distinct, file, parse_name},
+    config::{Files, distinct, file, parse_name},
     model::{Flaw, ResolvConf},
 };
 
 /// Carriage returns stay in the text, because glibc minds them.
-pub fn read(path: &Path) -> Result<String, file::Error> {
-    let bytes = file::read(path, MAX_FILE_BYTES)?;
+pub fn read(files: &Files, path: &Path) -> Result<String, file::Error> {
+    let bytes = files.read(path, MAX_FILE_BYTES)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

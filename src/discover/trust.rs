@@ -12,7 +12,7 @@ use x509_parser::asn1_rs::{Any, FromDer};
 
 use super::Variables;
 use crate::{
-    config::{Config, file},
+    config::{Config, Files, file},
     model::Trust,
 };
 
@@ -27,9 +27,10 @@ pub struct Trusts {
 
 impl Trusts {
     pub fn load(config: &Config, variables: &Variables) -> Result<Self, Error> {
-        let mut common = system(variables)?;
+        let files = &config.files;
+        let mut common = system(files, variables)?;
         for path in &config.ca_files {
-            common = with_file(&common, path).map_err(blame("CA file"))?;
+            common = with_file(files, &common, path).map_err(blame("CA file"))?;
         }
         let mut trusts = Self::from(common);
         for target in &config.targets {
@@ -37,12 +38,12 @@ impl Trusts {
                 && !trusts.by_file.contains_key(path)
             {
                 let setting = format!("caFile of the target {}", target.name);
-                let trust = with_file(&trusts.common, path).map_err(blame(&setting))?;
+                let trust = with_file(files, &trusts.common, path).map_err(blame(&setting))?;
                 trusts.by_file.insert(path.clone(), Arc::new(trust));
             }
         }
         if let Some(path) = variables.get("AWS_CA_BUNDLE") {
-            trusts.aws = Arc::new(aws_bundle(Path::new(path)));
+            trusts.aws = Arc::new(aws_bundle(files, Path::new(path)));
         }
         Ok(trusts)
     }
@@ -89,8 +90,8 @@ enum Problem {
     Damaged(String),
 }
 
-fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
-    match parse_certificates(&file::read(path, MAX_FILE_BYTES)?) {
+fn read_certificates(files: &Files, path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
+    match parse_certificates(&files.read(path, MAX_FILE_BYTES)?) {
         Some(certificates) if certificates.is_empty() => {
             Err(Problem::NoCertificate(file::name(path)))
         }
@@ -125,16 +126,16 @@ fn leading_certificate(der: &[u8]) -> Option<CertificateDer<'static>> {
     Some(certificate.into_owned())
 }
 
-fn with_file(trust: &Trust, path: &Path) -> Result<Trust, Problem> {
+fn with_file(files: &Files, trust: &Trust, path: &Path) -> Result<Trust, Problem> {
     let mut trust = trust.clone();
-    trust.extra.push(read_certificates(path)?.into());
+    trust.extra.push(read_certificates(files, path)?.into());
     trust.description = format!("{} and {}", trust.description, file::name(path));
     Ok(trust)
 }
 
 /// The AWS SDKs put the file in the store's place, and reach nothing if it is of no use.
-fn aws_bundle(path: &Path) -> Trust {
-    let (extra, description) = match read_certificates(path) {
+fn aws_bundle(files: &Files, path: &Path) -> Trust {
+    let (extra, description) = match read_certificates(files, path) {
         Ok(listed) => (vec![listed.into()], format!("AWS_CA_BUNDLE ({}) alone", file::name(path))),
         Err(problem) => (Vec::new(), format!("nothing, since AWS_CA_BUNDLE is set and {problem}")),
     };
@@ -142,7 +143,7 @@ fn aws_bundle(path: &Path) -> Trust {
 }
 
 /// As in Go and OpenSSL, `SSL_CERT_FILE` and `SSL_CERT_DIR` each replace only half of the store.
-fn system(variables: &Variables) -> Result<Trust, Error> {
+fn system(files: &Files, variables: &Variables) -> Result<Trust, Error> {
     let (bundle, directories) = (variables.get("SSL_CERT_FILE"), variables.get("SSL_CERT_DIR"));
     let in_directory = |path: &Path| load_certs_from_paths(None, Some(path)).certs;
     let mut certificates = match (bundle, directories) {
@@ -161,7 +162,7 @@ fn system(variables: &Variables) -> Result<Trust, Error> {
 
     let mut extra = Vec::new();
     if let Some(path) = bundle {
-        let listed = read_certificates(Path::new(path)).map_err(blame("SSL_CERT_FILE"))?;
+        let listed = read_certificates(files, Path::new(path)).map_err(blame("SSL_CERT_FILE"))?;
         // A short file may be a server's own certificate; a long one is a store of roots.
         match listed.len() <= MAX_HANDPICKED {
             true => extra.push(listed.into()),

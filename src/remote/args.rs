@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    config::{Config, Flags, file, kept},
+    config::{Config, Files, Flags},
     discover::{Trusts, Variables},
 };
 
@@ -35,11 +35,13 @@ impl CheckArgs {
             has_private_target: !flags.targets.iter().all(|target| is_only_a_host(target)),
         };
         flags.config.iter().try_for_each(|path| args.add_file(path))?;
-        let config = flags.load(None)?;
+        let mut config = flags.load_from(args.files()?)?;
         let of_targets = config.targets.iter().flat_map(|target| &target.ca_file);
         for path in config.ca_files.iter().chain(of_targets).chain(&config.dns.resolv_conf) {
             args.add_file(path)?;
         }
+        // A pipe, as from the shell's `<(...)`, can be read only once.
+        config.files = args.files()?;
         Trusts::load(&config, &Variables::default())?;
         Ok((args, config))
     }
@@ -49,13 +51,17 @@ impl CheckArgs {
         (0..).map_while(|index| env::var(part_name(index)).ok()).collect()
     }
 
-    /// Reads the JSON. The files in it can be read from now on.
-    pub fn unpack(text: &str) -> Result<Self, Box<dyn Error>> {
-        let args: Self = serde_json::from_str(text).map_err(|_| MISMATCH)?;
-        for (path, content) in &args.files {
-            kept::insert(Path::new(path), BASE64_STANDARD.decode(content)?);
+    pub fn unpack(json: &str) -> Result<Self, &'static str> {
+        serde_json::from_str(json).map_err(|_| MISMATCH)
+    }
+
+    /// The files that it carries.
+    pub fn files(&self) -> Result<Files, base64::DecodeError> {
+        let mut files = Files::default();
+        for (path, content) in &self.files {
+            files.insert(Path::new(path), BASE64_STANDARD.decode(content)?);
         }
-        Ok(args)
+        Ok(files)
     }
 
     /// Whether it may hold a secret, and so must stay out of a pod's spec, which many can read.
@@ -90,14 +96,12 @@ impl CheckArgs {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
-        let bytes = file::read(path, MAX_FILE_BYTES)?;
+        let bytes = self.files()?.read(path, MAX_FILE_BYTES)?;
         self.files.insert(path.to_string_lossy().into_owned(), BASE64_STANDARD.encode(&bytes));
         if self.files.values().map(String::len).sum::<usize>() as u64 > MAX_FILE_BYTES / 3 * 4 + 4 {
             let limit = MAX_FILE_BYTES / 1024;
             return Err(format!("the config and CA files together exceed {limit} KiB").into());
         }
-        // A pipe, as from the shell's `<(...)`, can be read only once.
-        kept::insert(path, bytes);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    config::{Config, file, kept},
+    config::{Config, Files, file},
     discover::{Trusts, Variables},
     model::{Area, Check, CheckStatus},
     remote::context::Workload,
@@ -31,14 +31,15 @@ pub const SYSTEM_PATHS: [&str; 5] =
 pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Check>) {
     let image = Path::new("/proc/1/root");
     let sees_image = workload.shares_processes && fs::read_dir(image).is_ok();
-    let files = Files { mounts: &workload.mounts, image: sees_image.then_some(image) };
+    let files = WorkloadFiles { mounts: &workload.mounts, image: sees_image.then_some(image) };
+    let copies = &mut config.files;
     let mut lines = Vec::new();
     let mut missed = |what: &str, detail: String| {
         lines.push(Check::new(Area::Node, what, CheckStatus::Skipped, detail));
     };
 
     for path in SYSTEM_PATHS[..2].iter().filter(|path| workload.mounts.contains_key(**path)) {
-        if !files.copy(Path::new(path)) {
+        if !files.copy(Path::new(path), copies) {
             missed(path, "could not copy the container's own; the pod's is used".to_owned());
         }
     }
@@ -49,7 +50,7 @@ pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Chec
     for (name, origin) in workload.origins.iter().filter(|(name, _)| env::var_os(name).is_none()) {
         missed(name, format!("{origin} does not have it now, so it is not used"));
     }
-    let mut extra = files.store();
+    let mut extra = files.store(copies);
     let has_store = !extra.is_empty();
     for name in CA_VARIABLES {
         let Some(value) = values.remove(name).filter(|value| !value.is_empty()) else { continue };
@@ -62,7 +63,7 @@ pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Chec
             {
                 Some(value.clone())
             }
-            _ => files.copy(path).then(|| value.clone()),
+            _ => files.copy(path, copies).then(|| value.clone()),
         };
         match copied {
             Some(copied) if Variables::NAMES.contains(&name) => drop(values.insert(name, copied)),
@@ -73,7 +74,7 @@ pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Chec
     if !has_store {
         missed(STORE, "could not copy the image's own; the public roots stand in".to_owned());
     }
-    extra.retain(|path| holds_certificates(path));
+    extra.retain(|path| holds_certificates(path, copies));
     config.ca_files.extend(extra);
     (values.into_iter().collect(), lines)
 }
@@ -81,16 +82,16 @@ pub fn copy_in(workload: &Workload, config: &mut Config) -> (Variables, Vec<Chec
 /// The name of the line about the container's system store.
 pub(super) const STORE: &str = "CA store";
 
-struct Files<'a> {
+struct WorkloadFiles<'a> {
     mounts: &'a BTreeMap<String, Option<String>>,
     /// The container's root, which Linux shows only to its own user and group.
     image: Option<&'a Path>,
 }
 
-impl Files<'_> {
-    fn copy(&self, path: &Path) -> bool {
+impl WorkloadFiles<'_> {
+    fn copy(&self, path: &Path, copies: &mut Files) -> bool {
         let bytes = self.locate(path).and_then(|place| file::read(&place, MAX_FILE_BYTES).ok());
-        bytes.map(|bytes| kept::insert(path, bytes)).is_some()
+        bytes.map(|bytes| copies.insert(path, bytes)).is_some()
     }
 
     fn directories(&self, paths: &str) -> Option<String> {
@@ -99,9 +100,9 @@ impl Files<'_> {
     }
 
     /// Copies the system's bundle, and the files that volumes put beside it.
-    fn store(&self) -> Vec<PathBuf> {
+    fn store(&self, copies: &mut Files) -> Vec<PathBuf> {
         let directory = Path::new(STORE_DIRECTORY);
-        let bundle = BUNDLES.iter().map(PathBuf::from).find(|path| self.copy(path));
+        let bundle = BUNDLES.iter().map(PathBuf::from).find(|path| self.copy(path, copies));
         let mut mounted: Vec<_> = self.mounts.keys().map(PathBuf::from).collect();
         mounted.retain(|path| path.starts_with(directory));
         if let Some(place) =
@@ -110,7 +111,7 @@ impl Files<'_> {
             let entries = fs::read_dir(place).into_iter().flatten().flatten();
             mounted.extend(entries.take(MAX_FILES).map(|entry| directory.join(entry.file_name())));
         }
-        mounted.retain(|path| Some(path) != bundle.as_ref() && self.copy(path));
+        mounted.retain(|path| Some(path) != bundle.as_ref() && self.copy(path, copies));
         bundle.into_iter().chain(mounted).collect()
     }
 
@@ -149,8 +150,9 @@ fn resolve(root: &Path, path: &Path) -> Option<PathBuf> {
     None
 }
 
-fn holds_certificates(path: &Path) -> bool {
-    let config = Config { ca_files: vec![path.to_owned()], ..Config::default() };
+fn holds_certificates(path: &Path, copies: &Files) -> bool {
+    let config =
+        Config { ca_files: vec![path.to_owned()], files: copies.clone(), ..Config::default() };
     Trusts::load(&config, &Variables::default()).is_ok()
 }
 
@@ -179,7 +181,7 @@ mod tests {
             [("/app", Some("/copy/a")), ("/app/ca.pem", Some("/copy/b/key")), ("/app/x", None)]
                 .map(|(path, copy)| (path.to_owned(), copy.map(str::to_owned)))
                 .into();
-        let locate = |image, path| Files { mounts: &mounts, image }.locate(Path::new(path));
+        let locate = |image, path| WorkloadFiles { mounts: &mounts, image }.locate(Path::new(path));
         assert_eq!(locate(None, "/app/ca.pem").unwrap().to_str(), Some("/copy/b/key"));
         assert_eq!(locate(None, "/app/other.pem"), Some("/copy/a/other.pem".into()));
         assert_eq!([locate(None, "/app/x/ca.pem"), locate(None, "/application")], [None, None]);
