@@ -12,7 +12,7 @@ use std::{
 use super::{COULD_NOT_RUN, Exit, FOUND_A_FAILURE, Format, print};
 use crate::{
     cluster::operator::{self, Cluster},
-    fleet::{self, FleetReport, MAX_FILE_BYTES, Reader, Roll},
+    fleet::{self, CollectedReports, FleetReport, MAX_FILE_BYTES, Reader},
     model::{Status, printable},
 };
 
@@ -46,7 +46,7 @@ impl Survey {
     pub async fn across<E: Display + From<operator::Error>>(
         &self,
         timeout: Duration,
-        survey: impl AsyncFn(&Cluster) -> Result<Roll, E>,
+        survey: impl AsyncFn(&Cluster) -> Result<CollectedReports, E>,
     ) -> Result<FleetReport, String> {
         let timeout = timeout.max(operator::USUAL_TIMEOUT);
         fleet::across(self.kubeconfig.as_deref(), &self.context, timeout, survey).await

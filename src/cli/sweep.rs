@@ -9,7 +9,7 @@ use super::{
 use crate::{
     cluster::operator::Cluster,
     config::ProxyChoice,
-    fleet::Roll,
+    fleet::CollectedReports,
     remote::{
         self,
         sweep::{Scope, Sweep},
@@ -127,8 +127,8 @@ pub fn run(arguments: &Arguments) -> Exit {
     }))
 }
 
-fn preview(sweep: &Sweep<'_>) -> Result<Roll, remote::Error> {
+fn preview(sweep: &Sweep<'_>) -> Result<CollectedReports, remote::Error> {
     sweep.notes().iter().for_each(|note| progress::say(&format!("note: {note}")));
     print_objects(&sweep.preview()).map_err(|error| remote::Error::Failed(error.to_string()))?;
-    Ok(Roll::default())
+    Ok(CollectedReports::default())
 }

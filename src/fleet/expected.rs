@@ -117,7 +117,7 @@ impl ExpectedAgent<'_> {
         member.daemon_set = self.daemon_set.map(str::to_owned);
         member.node.network = self.network;
         match self.node {
-            Some(node) => member.on(node, now),
+            Some(node) => member.with_node(node, now),
             None => member.sanitized(),
         }
     }

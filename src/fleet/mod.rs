@@ -30,6 +30,6 @@ pub use document::MAX_FILE_BYTES;
 pub(crate) use document::report as read_report;
 pub(crate) use gather::{Progress, Search, Wait, gather};
 pub(crate) use member::{Member, State};
-pub(crate) use report::CollectedReports as Roll;
+pub(crate) use report::CollectedReports;
 pub use report::FleetReport;
 pub use saved::Reader;

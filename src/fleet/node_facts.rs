@@ -12,7 +12,7 @@ use crate::{cluster::operator::Node, diagnose, model::NodePlan, plan, report::wo
 
 impl Member {
     /// Adds the Node's facts, and judges the Node object where no agent did.
-    pub fn on(mut self, node: &Node, now: Timestamp) -> Self {
+    pub fn with_node(mut self, node: &Node, now: Timestamp) -> Self {
         self.uid.clone_from(&node.uid);
         self.labels = Some(node.object.labels.clone());
         self.taints = node.object.taints.clone();

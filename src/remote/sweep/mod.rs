@@ -24,7 +24,7 @@ use crate::{
         operator::{self, Cluster, Filter, Kind, Node},
         watch::DnsSnapshot,
     },
-    fleet::{Member, Roll, State, placement},
+    fleet::{CollectedReports, Member, State, placement},
     model::{Network, count, printable},
 };
 pub use owner::Cleanup;
@@ -56,7 +56,7 @@ pub struct Sweep<'a> {
     /// Those that get a pod.
     nodes: Vec<Node>,
     /// The results so far, which start with the nodes that get no pod.
-    roll: Roll,
+    reports: CollectedReports,
 }
 
 impl<'a> Sweep<'a> {
@@ -89,8 +89,8 @@ impl<'a> Sweep<'a> {
         }
 
         let time = listing.time.unwrap_or_else(Timestamp::now);
-        let mut roll = Roll { time, ..Roll::default() };
-        roll.notes.extend(dns.problem.iter().map(|problem| {
+        let mut reports = CollectedReports { time, ..CollectedReports::default() };
+        reports.notes.extend(dns.problem.iter().map(|problem| {
             format!("DNS faults are named less exactly, as the DNS Service is not fully known: {problem}.")
         }));
         let mut nodes = Vec::new();
@@ -99,7 +99,7 @@ impl<'a> Sweep<'a> {
                 Some((state, reason)) => {
                     let member =
                         Member::without_report(node.object.name.clone(), state, reason.into());
-                    roll.members.push(with_node_facts(member, task, &node, time));
+                    reports.members.push(with_node_facts(member, task, &node, time));
                 }
                 None => nodes.push(node),
             }
@@ -119,7 +119,7 @@ impl<'a> Sweep<'a> {
             refusal: None,
             dns,
             nodes,
-            roll,
+            reports,
         };
         if !sweep.nodes.is_empty() {
             let admit = async |resources: &ResourceRequirements| {
@@ -134,7 +134,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn notes(&self) -> &[String] {
-        &self.roll.notes
+        &self.reports.notes
     }
 
     /// All that [`Self::run`] would create.
@@ -149,9 +149,9 @@ impl<'a> Sweep<'a> {
         mut self,
         cleanup: &Cleanup,
         progress: impl Fn(usize, usize),
-    ) -> Result<Roll, Error> {
+    ) -> Result<CollectedReports, Error> {
         if self.nodes.is_empty() {
-            return Ok(self.roll);
+            return Ok(self.reports);
         }
         let advise = Error::advising(match self.task.config.node.host_network {
             true => ON_HOST_REFUSAL,
@@ -176,7 +176,7 @@ impl<'a> Sweep<'a> {
         match outcome {
             Ok(()) => {}
             Err(error) if results.iter().flatten().any(|it| it.state == State::Reporting) => {
-                self.roll.errors.push(error.to_string());
+                self.reports.errors.push(error.to_string());
             }
             Err(error) => return Err(error),
         }
@@ -189,18 +189,18 @@ impl<'a> Sweep<'a> {
                 )
             };
             let member =
-                with_node_facts(result.unwrap_or_else(cut_off), self.task, node, self.roll.time);
-            self.roll.members.push(member);
+                with_node_facts(result.unwrap_or_else(cut_off), self.task, node, self.reports.time);
+            self.reports.members.push(member);
         }
         let has_proxy = !args.proxy_variables.is_empty();
-        self.roll.notes.extend(coverage::notes(&self.roll.members, &of_agents, has_proxy));
+        self.reports.notes.extend(coverage::notes(&self.reports.members, &of_agents, has_proxy));
         if let Some((nodes, error)) = runner.unread_logs() {
             let nodes = count(nodes, "node", "nodes");
             let note =
                 format!("The report of {nodes} is shortened, as its log cannot be read: {error}.");
-            self.roll.notes.push(note);
+            self.reports.notes.push(note);
         }
-        Ok(self.roll)
+        Ok(self.reports)
     }
 
     /// Fills in each node's result. Once the API is broken, only the pods that exist are finished.
@@ -330,7 +330,7 @@ fn with_node_facts(mut member: Member, task: &Task, node: &Node, now: Timestamp)
     member.node.network = Some(if on_host { Network::Host } else { Network::Pod });
     let label = task.config.node.pool_label.as_deref();
     member.node.pool = member.node.pool.take().or(crate::plan::node_info(&node.object, label).pool);
-    member.on(node, now)
+    member.with_node(node, now)
 }
 
 const AKS_SYSTEM_TAINT: &str = "kubernetes.azure.com/hostedvm";
