@@ -15,7 +15,7 @@ use crate::{
         sidecar,
     },
     model::{Attempt, CheckStatus, Dial, Plan, Report, Target, TargetDetails},
-    probe::{self, Progress},
+    probe::{self, Progress, SourcePort},
 };
 
 #[derive(Default)]
@@ -82,7 +82,7 @@ async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) ->
     let _socket = round.bench.limits.socket(true).await;
     let connect = async |dial: Dial| {
         let progress = Progress::default();
-        let run = || probe::dial(target, &dial, round.plan.timeout, &progress);
+        let run = || probe::dial(target, &dial, SourcePort::Spare, round.plan.timeout, &progress);
         round.measure(run, Attempt::is_void).await
     };
     let dial = blocked::experiment(target, address);

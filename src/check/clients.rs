@@ -12,7 +12,7 @@ use crate::{
         endpoint::{BUDGET, DialLog, Visit},
     },
     model::{Attempt, Dial, Fate, Greeting, Hello, Profile, Purpose, Survey, Target, Via},
-    probe::{self, Progress},
+    probe::{self, Progress, SourcePort},
 };
 
 /// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
@@ -126,8 +126,14 @@ impl Surveyor<'_> {
         let run = async || match &greeting.hello {
             Some(hello) => probe::greet(target, address, hello, greeting.patience).await,
             None => {
-                probe::dial(target, &control(address), greeting.patience, &Progress::default())
-                    .await
+                probe::dial(
+                    target,
+                    &control(address),
+                    SourcePort::Spare,
+                    greeting.patience,
+                    &Progress::default(),
+                )
+                .await
             }
         };
         // Boxed only now, so that the hundreds which may wait for a socket take little memory.

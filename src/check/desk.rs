@@ -47,6 +47,7 @@ pub struct Desk {
     pub follow_ups: Semaphore,
     open: Cell<usize>,
     pace: Cell<Duration>,
+    has_failed: Cell<bool>,
     /// The last two hosts whose hellos passed here.
     passed: RefCell<[Option<(Host, Instant)>; 2]>,
     latest: RefCell<Option<Posted>>,
@@ -68,6 +69,7 @@ impl Desk {
             follow_ups: Semaphore::new(FOLLOW_UPS),
             open: Cell::new(0),
             pace: Cell::default(),
+            has_failed: Cell::new(false),
             passed: RefCell::default(),
             latest: RefCell::default(),
             used: Cell::new(Instant::now()),
@@ -79,6 +81,11 @@ impl Desk {
         self.pace.get()
     }
 
+    /// Whether a connection or a hello has ever been lost here.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.get()
+    }
+
     /// Makes an attempt and learns from it. Also says whether many others were open when it began.
     pub async fn attend(
         &self,
@@ -88,6 +95,7 @@ impl Desk {
         let was_crowded = self.open.replace(self.open.get() + 1) >= CROWD;
         let _open = Open(&self.open);
         let attempt = work.await;
+        self.has_failed.set(self.has_failed() || !attempt.hello_crossed());
         if attempt.failure.is_none() && attempt.certificate().is_some() {
             let timings = attempt.timings;
             let took =

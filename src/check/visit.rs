@@ -14,7 +14,7 @@ use super::{
 use crate::{
     diagnose::endpoint::{Addresses, DialLog, Hints, Inquiry, Recheck, Visit},
     model::{Attempt, Dial, Failure, Purpose, State, Step, Target},
-    probe::{self, Progress},
+    probe::{self, Progress, SourcePort},
 };
 
 /// How fresh the news from other targets must be.
@@ -146,8 +146,14 @@ impl<'a> Visitor<'a> {
         let (round, desk) = (self.round, self.desk(dial.address));
         let is_first = dial.purpose == Purpose::Baseline;
         let (progress, timeout) = (Progress::default(), round.plan.timeout);
+        // Spare ports cannot be shared between destinations, so healthy rounds leave them alone.
+        let port =
+            if is_first && !desk.has_failed() { SourcePort::Usual } else { SourcePort::Spare };
         let attempt = || {
-            round.measure(|| probe::dial(self.target, dial, timeout, &progress), Attempt::is_void)
+            round.measure(
+                || probe::dial(self.target, dial, port, timeout, &progress),
+                Attempt::is_void,
+            )
         };
         let work = pin!(async {
             let (first, was_crowded) = desk.attend(self.target, attempt()).await;

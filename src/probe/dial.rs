@@ -14,7 +14,8 @@ use super::{
     hop::probe_hop,
     http::{self, Channel},
     link::Link,
-    proxy, socket,
+    proxy,
+    socket::{self, SourcePort},
     tls::Session,
     unusual::Flight,
 };
@@ -24,13 +25,19 @@ use crate::model::{
 };
 
 /// Runs one experiment. Each step has `timeout` to itself, unless the experiment has its own.
-pub async fn dial(target: &Target, dial: &Dial, timeout: Duration, progress: &Progress) -> Attempt {
+pub async fn dial(
+    target: &Target,
+    dial: &Dial,
+    port: SourcePort,
+    timeout: Duration,
+    progress: &Progress,
+) -> Attempt {
     let stand_in = http::stand_in(target, dial.purpose);
     let target = stand_in.as_deref().unwrap_or(target);
     let attempt = Attempt { started: Some(Timestamp::now()), ..Attempt::default() };
     let deadline = Deadline::new(dial.timeout.unwrap_or(timeout));
     let mut run = Run { target, timeout, deadline, progress, attempt };
-    if let Err(cause) = run.all_steps(dial).await {
+    if let Err(cause) = run.all_steps(dial, port).await {
         run.attempt.failure = run.blame(cause);
     }
     run.attempt
@@ -59,7 +66,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// The rarer steps are boxed, or each of hundreds of waiting handshakes would have room for them.
-    async fn all_steps(&mut self, dial: &Dial) -> Result<(), Failure> {
+    async fn all_steps(&mut self, dial: &Dial, port: SourcePort) -> Result<(), Failure> {
         let target = self.target;
         if matches!(dial.purpose, Purpose::FirstHop | Purpose::FindSidecar) {
             return Box::pin(self.first_hop(dial)).await;
@@ -71,8 +78,8 @@ impl Run<'_> {
         let is_bare = !target.tls && target.request.is_none();
         let connect = async {
             Ok(match is_bare && target.via == Via::Direct {
-                true => socket::connect_half_open(dial.address).await?,
-                false => socket::connect_tcp(dial.address, max_segment).await?,
+                true => socket::connect_half_open(dial.address, port).await?,
+                false => socket::connect_tcp(dial.address, port, max_segment).await?,
             })
         };
         let stream = self.timed(Step::Connect, connect).await?;

@@ -200,7 +200,8 @@ async fn over_tcp(
 ) -> Result<(), Failure> {
     let name = wire_name(question)?;
     let message = exchange.encode(&name, Manner::Plain)?;
-    let connect = async { Ok(socket::connect_tcp(question.server, None).await?) };
+    let connect =
+        async { Ok(socket::connect_tcp(question.server, socket::SourcePort::Usual, None).await?) };
     let mut stream = deadline.run(connect).await?;
     let converse = async {
         // A question with one name is far below 64 kB.

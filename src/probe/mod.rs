@@ -23,7 +23,7 @@ pub use dns::{KeptSocket, ask};
 pub use hello::warm_up;
 pub use hop::probe_hop;
 pub use raw::{Exchange, greet};
-pub use socket::{route_to, source_for};
+pub use socket::{SourcePort, route_to, source_for};
 
 /// The parsers that read bytes from the network, for the fuzzers.
 pub mod parse {

@@ -32,8 +32,33 @@ pub fn source_for(address: SocketAddr) -> Option<IpAddr> {
     Some(connected_datagram_socket(address).ok()?.local_addr().ok()?.as_socket()?.ip())
 }
 
-pub async fn connect_tcp(address: SocketAddr, max_segment: Option<u16>) -> io::Result<TcpStream> {
-    let socket = tcp_socket(address)?;
+/// Where a connection gets its source port from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourcePort {
+    /// From the ports that workloads get.
+    Usual,
+    /// From those that they get last. A firewall that drops a flow goes on dropping its source port
+    /// for minutes, also for the next client that is given it.
+    Spare,
+}
+
+impl SourcePort {
+    /// Linux gives even ports to `connect` and odd ones to `bind`, from the same range.
+    pub(super) fn choose(self, socket: &Socket, peer: SocketAddr) {
+        let any: IpAddr = if peer.is_ipv4() { [0; 4].into() } else { [0_u8; 16].into() };
+        if self == Self::Spare {
+            // With no port free, `connect` still finds one that it can share.
+            let _ = socket.bind(&SocketAddr::new(any, 0).into());
+        }
+    }
+}
+
+pub async fn connect_tcp(
+    address: SocketAddr,
+    port: SourcePort,
+    max_segment: Option<u16>,
+) -> io::Result<TcpStream> {
+    let socket = tcp_socket(address, port)?;
     socket.set_nodelay(true)?;
     if let Some(bytes) = max_segment {
         SockRef::from(&socket).set_tcp_mss(bytes.into())?;
@@ -42,8 +67,8 @@ pub async fn connect_tcp(address: SocketAddr, max_segment: Option<u16>) -> io::R
 }
 
 /// Ends with the server's SYN-ACK. The stream must be dropped at once: see [`keep_half_open`].
-pub async fn connect_half_open(address: SocketAddr) -> io::Result<TcpStream> {
-    let socket = tcp_socket(address)?;
+pub async fn connect_half_open(address: SocketAddr, port: SourcePort) -> io::Result<TcpStream> {
+    let socket = tcp_socket(address, port)?;
     keep_half_open(&SockRef::from(&socket));
     connect(socket, address).await
 }
@@ -59,8 +84,10 @@ pub fn keep_half_open(socket: &Socket) {
     let _ = socket.set_linger(Some(Duration::ZERO));
 }
 
-fn tcp_socket(address: SocketAddr) -> io::Result<TcpSocket> {
-    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
+fn tcp_socket(address: SocketAddr, port: SourcePort) -> io::Result<TcpSocket> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    port.choose(&SockRef::from(&socket), address);
+    Ok(socket)
 }
 
 async fn connect(socket: TcpSocket, address: SocketAddr) -> io::Result<TcpStream> {

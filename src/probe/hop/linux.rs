@@ -53,6 +53,7 @@ struct Connection<'a> {
 impl<'a> Connection<'a> {
     fn new(probe: &'a HopProbe) -> io::Result<Self> {
         let socket = Socket::new(Domain::for_address(probe.address), Type::STREAM, None)?;
+        socket::SourcePort::Spare.choose(&socket, probe.address);
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(true)?;
         errors::report_icmp(&socket, probe.address.is_ipv4())?;

@@ -20,7 +20,8 @@ pub async fn greet(
     let mut attempt = Attempt { started: Some(Timestamp::now()), ..Attempt::default() };
     let (mut deadline, mut step) = (Deadline::new(patience), Step::Connect);
     let steps = async {
-        let connect = async { Ok(socket::connect_tcp(address, None).await?) };
+        let connect =
+            async { Ok(socket::connect_tcp(address, socket::SourcePort::Spare, None).await?) };
         let stream = deadline.run(connect).await?;
         attempt.source = stream.local_addr().ok();
         attempt.mss = socket::segment_size(&stream);
