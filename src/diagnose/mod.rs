@@ -4,6 +4,7 @@
 //! needs. The inquiry is over when all of those have ended.
 
 pub mod blocked;
+mod chance;
 pub mod clients;
 pub mod clock;
 mod coverage;

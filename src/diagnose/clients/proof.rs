@@ -2,8 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{GreetingLog, attempts, fate, hello_bytes, is_answered};
-use crate::model::{Blueprint, Change, Fate, Greeting, Profile};
+use super::{Glance, GreetingLog, attempts, fate, hello_bytes, is_answered};
+use crate::{
+    diagnose::chance::Controls,
+    model::{Blueprint, Change, Fate, Greeting, Profile},
+};
 
 pub struct Proof {
     pub suspects: Vec<&'static Profile>,
@@ -13,19 +16,12 @@ pub struct Proof {
     pub timeout: Duration,
 }
 
-/// Repeats of each suspect, the controls beside them, and how many of those may be lost.
+/// Repeats of each suspect, the controls beside them, and how many of those have been lost.
 struct Wave {
     repeats: u8,
     controls: u8,
-    tolerated: usize,
+    lost: usize,
 }
-
-/// Each includes the one before. Together with the glance's three attempts, they let random loss at
-/// any rate blame one of eight profiles less than once in 10,000 runs.
-const WAVES: [Wave; 2] = [
-    Wave { repeats: 6, controls: 8, tolerated: 0 },
-    Wave { repeats: 13, controls: 16, tolerated: 4 },
-];
 
 impl Proof {
     /// For the profiles that the glance got no answer to.
@@ -47,9 +43,11 @@ impl Proof {
         let Some(wave) = wave(log).filter(|_| !open.is_empty()) else { return Vec::new() };
         let mut wanted = Vec::new();
         // In turns, so that a server which takes only so many connections fails both kinds alike.
-        for attempt in 0..wave.controls {
+        for attempt in 0..wave.controls.max(wave.repeats) {
             let suspects = open.iter().filter(|_| attempt < wave.repeats);
-            let hellos = suspects.map(|(profile, _)| Some(profile.hello.clone())).chain([None]);
+            let hellos = suspects
+                .map(|(profile, _)| Some(profile.hello.clone()))
+                .chain((attempt < wave.controls).then_some(None));
             wanted.extend(hellos.map(|hello| Greeting { hello, attempt, patience: self.timeout }));
         }
         for (profile, size) in open {
@@ -61,8 +59,7 @@ impl Proof {
     pub fn fates(&self, log: &GreetingLog) -> Vec<(&'static Profile, Fate)> {
         let passed = attempts(log, None).filter(|attempt| attempt.hello_crossed()).count();
         // A repeat may fail to connect as a control may, and then says nothing.
-        let needed =
-            wave(log).map_or(usize::MAX, |wave| usize::from(wave.repeats) - wave.tolerated);
+        let needed = wave(log).map_or(usize::MAX, |wave| usize::from(wave.repeats) - wave.lost);
         let judge = |(profile, size): (&'static Profile, _)| {
             let mut fate = fate(log, &profile.hello, needed);
             if let Fate::Fails(loss) = &mut fate {
@@ -102,10 +99,16 @@ impl Proof {
     }
 }
 
-/// The smallest wave that the controls lost so far allow. `None` on a path too lossy to tell.
-fn wave(log: &GreetingLog) -> Option<&'static Wave> {
+/// The wave that rules out chance, given the controls lost so far. `None` on a path too lossy to tell.
+fn wave(log: &GreetingLog) -> Option<Wave> {
     let lost = attempts(log, None).filter(|attempt| !attempt.hello_crossed()).count();
-    WAVES.iter().find(|wave| lost <= wave.tolerated)
+    let controls = match lost {
+        0 => CONTROLS,
+        1..=MAX_LOST_CONTROLS => 2 * CONTROLS,
+        _ => return None,
+    };
+    let needed = Controls { passed: usize::from(controls) - lost, lost }.failures_needed(ODDS)?;
+    Some(Wave { repeats: needed.saturating_sub(Glance::MOST_ATTEMPTS as u8), controls, lost })
 }
 
 fn variants(
@@ -120,4 +123,8 @@ fn passes(log: &GreetingLog, hello: &Blueprint) -> bool {
     matches!(fate(log, hello, usize::MAX), Fate::Passes(_))
 }
 
+/// So that random loss blames one of eight profiles less than once in 10,000 runs.
+const ODDS: f64 = 80_000.0;
+const CONTROLS: u8 = 8;
+const MAX_LOST_CONTROLS: usize = 4;
 const TRIES_OF_A_CHANGE: u8 = 2;

@@ -4,7 +4,11 @@ use std::{net::SocketAddr, time::Duration};
 
 use super::matrix::Matrix;
 use crate::{
-    diagnose::{Verdict, clock},
+    diagnose::{
+        Verdict,
+        chance::{AGAINST_A_SOUND_PATH, Controls},
+        clock,
+    },
     model::{
         Area, Attempt, Cause, Check, CheckStatus, Diagnosed, Dial, Failure, Hello, HttpReply,
         Level, Miss, Purpose, Request, RequestFault, Requests, ServiceCause, Site, State, Step,
@@ -166,7 +170,8 @@ impl<'a> Series<'a> {
 
     fn black_hole(&self, small: &Self) -> Option<RequestFault> {
         let (first, _) = self.tries.first()?;
-        let is_enough = self.tries.len().min(small.tries.len()) >= PROOF.into();
+        let controls = Controls { passed: small.tries.len(), lost: 0 };
+        let is_enough = controls.rule_out_chance(self.tries.len(), AGAINST_A_SOUND_PATH);
         (is_enough && self.all(is_lost) && small.all(is_whole)).then(|| {
             let is_short = self.request.path_and_query.len() < (Hello::SMALL_SEGMENT / 2).into();
             RequestFault::BlackHole {
@@ -269,5 +274,5 @@ impl<'a> Fate<'a> {
 /// The purposes for which the target's own request is sent as a workload would send it.
 const PLAIN: &[Purpose] = &[Purpose::Baseline, Purpose::Compare, Purpose::Request];
 const REPEATS: u8 = 3;
-/// At any rate of random loss, so many losses beside so many passes are a chance of 1 in 4,096.
+/// Requests of each size. It is the least that rules out chance when all go as a black hole has them.
 const PROOF: u8 = 6;
