@@ -14,7 +14,7 @@ use crate::{
         pause::{Pause, Penalty},
         sidecar,
     },
-    model::{Attempt, CheckStatus, Dial, Plan, Report, Target, TargetDetails},
+    model::{Area, Attempt, CheckStatus, Dial, Plan, Report, Target, TargetDetails},
     probe::{self, Progress, SourcePort},
 };
 
@@ -114,7 +114,7 @@ pub fn unproven<'a>(words: impl Iterator<Item = &'a Word> + Clone) -> Vec<&'a st
 /// Takes back the passes of those targets.
 pub fn doubt(unproven: &[&str], report: &mut Report) {
     for check in &mut report.checks {
-        if check.name == "blocked"
+        if (check.area, check.status) == (Area::Endpoint, CheckStatus::Ok)
             && check.target.as_deref().is_some_and(|it| unproven.contains(&it))
         {
             check.status = CheckStatus::Skipped;

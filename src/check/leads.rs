@@ -8,7 +8,7 @@ use super::Word;
 use crate::{
     diagnose::{dns::DnsLog, fault::Attempts},
     model::{
-        Answer, Attempt, Code, Details, Dial, Finding, Hello, Leads, Level, Plan, Purpose,
+        Answer, Attempt, Code, Details, Dial, DnsPlan, Finding, Hello, Leads, Plan, Purpose,
         Question, Rcode, Recipe, Reproduction, Sample, Step, Survey, Target, Topic, Transport,
     },
     probe,
@@ -16,13 +16,13 @@ use crate::{
 };
 
 /// Gives each DNS finding a question that never passed, and the most like one that did.
-pub fn quote_queries(word: &mut Word, log: &DnsLog, began: Timestamp) {
+pub fn quote_queries(word: &mut Word, log: &DnsLog, plan: &DnsPlan, began: Timestamp) {
     for finding in word.findings.iter_mut().map(Rc::make_mut) {
         let topic = finding.subject().map(|subject| subject.topic);
         if finding.leads.reproduce.is_some() {
             add_control(finding.leads_mut(), log);
         } else if matches!(topic, Some(Topic::Resolver | Topic::DnsTransport)) {
-            quote_servers(finding, log);
+            quote_servers(finding, log, plan);
         }
         for sample in &mut finding.leads_mut().attempts {
             sample.time = Some(began);
@@ -43,14 +43,19 @@ fn add_control(leads: &mut Leads, log: &DnsLog) {
     }
 }
 
-fn quote_servers(finding: &mut Finding, log: &DnsLog) {
+fn quote_servers(finding: &mut Finding, log: &DnsLog, plan: &DnsPlan) {
+    let at_fault = match finding.known_code() {
+        Some(Code::DnsReplicaFailing) => plan.pods.addresses(),
+        Some(Code::DnsServiceUnreachable | Code::DnsNoEndpoints) => &plan.service_ips,
+        _ => &plan.resolv_conf.nameservers,
+    };
     let pairs = steady(log, false).map(|failed @ (bad, _)| {
         let passed = steady(log, true).min_by_key(|(good, _)| {
             (good.name != bad.name, good.server != bad.server, good.transport != bad.transport)
         });
-        let is_unnamed = !finding.summary.contains(&bad.server.ip().to_string());
+        let is_another = !at_fault.contains(&bad.server);
         let has_no_twin = passed.is_none_or(|(good, _)| good.name != bad.name);
-        ((is_unnamed, has_no_twin, bad.transport != Transport::Udp), failed, passed)
+        ((is_another, has_no_twin, bad.transport != Transport::Udp), failed, passed)
     });
     let Some((_, failed, passed)) = pairs.min_by_key(|(rank, ..)| *rank) else { return };
     let quoted = [failed].into_iter().chain(passed);
@@ -114,7 +119,7 @@ pub fn quote(finding: &mut Finding, topic: Topic, target: &Target, attempts: &At
             (request, Some(leads::recipe(target, dial, false)))
         }
         // The server lacks only this probe's ciphers, so OpenSSL would get through.
-        _ if finding.is(Code::TlsHandshakeFailed) && finding.level == Level::Warning => return,
+        _ if finding.is(Code::TlsHandshakeFailed) && attempts.needs_older_ciphers => return,
         _ => {
             let Some((dial, attempt)) = lost_hello else { return };
             let connect = Recipe::Connect { address: dial.address };

@@ -106,7 +106,7 @@ impl Monitor {
         let mut word = match (&mut self.kind, &seen.sight) {
             (Kind::Dns(monitor), Sight::Dns(observed)) => {
                 let mut word = monitor.conclude(observed, plan, ready_pods);
-                leads::quote_queries(&mut word, &observed.servers, seen.began);
+                leads::quote_queries(&mut word, &observed.servers, &plan.dns, seen.began);
                 word
             }
             (Kind::Target(_, monitor, _), Sight::Target(visited)) => {

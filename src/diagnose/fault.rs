@@ -2,11 +2,15 @@
 
 use crate::{
     diagnose::{endpoint::DialLog, trace::TraceInquiry},
-    model::{Attempt, Code, Dial, Failure, Fate, Hello, Profile, Purpose, Step, Survey},
+    model::{Attempt, Code, Dial, Failure, Fate, Hello, Profile, Purpose, Shape, Step, Survey},
 };
 
 /// The connections of one round that a workload might have made too.
-pub struct Attempts<'a>(Vec<(&'a Dial, &'a Attempt)>);
+pub struct Attempts<'a> {
+    all: Vec<(&'a Dial, &'a Attempt)>,
+    /// The server answered a hello with ciphers and groups that only other clients offer.
+    pub needs_older_ciphers: bool,
+}
 
 impl<'a> Attempts<'a> {
     pub fn of(log: &'a DialLog) -> Self {
@@ -21,11 +25,16 @@ impl<'a> Attempts<'a> {
                         | Purpose::Search
                 )
         };
-        Self(log.observations().filter(|(dial, own)| is_real(dial) && !own.is_void()).collect())
+        let broadest = Some(Hello::plain(Shape::Broadest));
+        Self {
+            all: log.observations().filter(|(dial, own)| is_real(dial) && !own.is_void()).collect(),
+            needs_older_ciphers: (log.observations())
+                .any(|(dial, own)| dial.hello == broadest && own.failure.is_none()),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'a Dial, &'a Attempt)> {
-        self.0.iter().copied()
+        self.all.iter().copied()
     }
 
     /// An attempt that failed as all like it did. The classical hello comes first: anyone can send it.
@@ -52,7 +61,7 @@ impl<'a> Attempts<'a> {
         };
         let is_alive =
             |address| self.iter().any(|(it, own)| it.address == address && shows_it(own));
-        Self(self.iter().filter(|(dial, _)| is_alive(dial.address)).collect())
+        Self { all: self.iter().filter(|(dial, _)| is_alive(dial.address)).collect(), ..*self }
     }
 
     /// The passing attempt that differs least from a failing one.
