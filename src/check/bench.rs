@@ -1,20 +1,39 @@
 //! What all monitors share, and one round's use of it.
 
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, net::SocketAddr, time::Duration};
 
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
-use super::{clients::Surveys, desk::Desks, dns::Names, limits::Limits, trace::Tracer};
-use crate::{model::Plan, probe};
+use super::{cache::Cache, desk::Desks, limits::Limits};
+use crate::{
+    diagnose::{
+        clients::Usual,
+        dns::{Choice, LookedUp},
+        trace::TraceInquiry,
+    },
+    model::{Fate, Plan, Profile, Trace},
+    probe::{self, KeptSocket},
+};
 
 pub struct Bench {
     pub(super) limits: Limits,
     pub(super) desks: Desks,
-    pub(super) names: Names,
-    pub(super) surveys: Surveys,
-    pub(super) tracer: Tracer,
+    /// The server that the DNS monitor last found fit for lookups.
+    pub(super) resolver: watch::Sender<Choice>,
+    pub(super) kept_socket: KeptSocket,
+    /// By name. `None` when no server answers.
+    pub(super) lookups: Cache<String, Option<LookedUp>>,
+    /// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
+    pub(super) surveys: Cache<SurveyKey, Vec<(&'static Profile, Fate)>>,
+    pub(super) traces: Cache<TraceInquiry, Trace>,
     on_progress: Box<dyn Fn()>,
 }
+
+/// The address, the authority beyond it if it is a proxy's, the symptoms, and the profiles to send.
+type SurveyKey = (SocketAddr, Option<String>, Usual, Vec<&'static Profile>);
 
 impl Bench {
     /// `on_progress` is called whenever an experiment ends or stalls.
@@ -22,10 +41,12 @@ impl Bench {
         probe::warm_up();
         Self {
             limits: Limits::new(),
-            surveys: Surveys::new(),
-            tracer: Tracer::new(),
             desks: Desks::default(),
-            names: Names::new(),
+            resolver: watch::Sender::new(Choice::Undecided),
+            kept_socket: KeptSocket::default(),
+            lookups: Cache::new(),
+            surveys: Cache::new(),
+            traces: Cache::new(),
             on_progress: Box::new(on_progress),
         }
     }

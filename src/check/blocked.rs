@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Facts, Word, bench::Round};
+use super::{Facts, Word, bench::Round, dns};
 use crate::{
     diagnose::{
         Verdict,
@@ -66,7 +66,7 @@ impl BlockedMonitor {
 /// One open address is enough for a pod to get out. So all are tried, unless the one that was `open`
 /// still is.
 async fn try_addresses(target: &Target, open: Option<SocketAddr>, round: &Round<'_>) -> Vec<Tried> {
-    let (_, routes) = round.bench.names.routes_to(target, round).await;
+    let (_, routes) = dns::routes_to(target, round).await;
     let (mut addresses, _) = Addresses::by_route(&routes);
     let mut tried = Vec::new();
     if let Some(open) = open.filter(|open| addresses.contains(open)) {

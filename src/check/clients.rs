@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::{bench::Round, driver::drive, shared::Shared};
+use super::{bench::Round, driver::drive};
 use crate::{
     diagnose::{
         clients::{Glance, GreetingLog, Proof, Rota, Situation, Usual},
@@ -14,9 +14,6 @@ use crate::{
     model::{Attempt, Dial, Fate, Greeting, Hello, Profile, Purpose, Survey, Target, Via},
     probe::{self, Progress, SourcePort},
 };
-
-/// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
-pub type Surveys = Shared<(SocketAddr, Option<String>, Usual, Vec<&'static Profile>), Fates>;
 
 type Fates = Vec<(&'static Profile, Fate)>;
 

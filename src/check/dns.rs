@@ -1,19 +1,14 @@
 //! The monitor of DNS, and the lookups that it shares with the targets' monitors.
 
 use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet},
+    cell::Cell,
     net::{IpAddr, SocketAddr},
     pin::pin,
-    rc::Rc,
     time::Duration,
 };
 
 use futures_util::future::{join_all, join3};
-use tokio::{
-    sync::{OnceCell, watch},
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, timeout};
 
 use super::{
     Word,
@@ -29,7 +24,7 @@ use crate::{
         },
     },
     model::{Answer, Code, DnsPods, Plan, Query, Route, Step, Subject, Target, Topic, Transport},
-    probe::{self, KeptSocket},
+    probe,
 };
 
 pub struct DnsMonitor {
@@ -51,23 +46,25 @@ impl DnsMonitor {
     }
 
     pub async fn observe(&self, round: &Round<'_>) -> Observed {
-        let (names, wanted) = (&round.bench.names, round.plan.names_to_resolve());
-        names.begin_round(&wanted);
+        let wanted = round.plan.names_to_resolve();
+        round.bench.resolver.send_replace(Choice::Undecided);
         let survey = Survey::new(round.plan, &self.hints);
         let lookups = async {
             let lookups = join_all(wanted.iter().map(|name| self.examine(name, round))).await;
             // Only now, so that no lookup is timed in the queue behind the sample.
-            let sample = names.resolver().await.and_then(|resolver| survey.sample(resolver, false));
+            let sample =
+                chosen_resolver(round).await.and_then(|resolver| survey.sample(resolver, false));
             (lookups, take_sample(sample, round).await)
         };
         let kept_socket = self.use_kept_socket(&survey, round);
         let (servers, (lookups, sample), kept_socket) =
-            join3(names.survey(&survey, round), lookups, kept_socket).await;
+            join3(survey_servers(&survey, round), lookups, kept_socket).await;
 
         let lookups: Vec<_> = lookups.into_iter().flatten().collect();
         let unroutable = lookups.iter().filter(|(lookup, _)| is_unroutable(lookup));
         let unroutable = unroutable.map(|(lookup, _)| lookup.name.clone()).collect();
-        let (resolver, kept_socket) = (names.resolver().await, kept_socket.unwrap_or_default());
+        let (resolver, kept_socket) =
+            (chosen_resolver(round).await, kept_socket.unwrap_or_default());
         let observed = Observed {
             servers,
             resolver,
@@ -106,7 +103,7 @@ impl DnsMonitor {
     }
 
     async fn examine(&self, name: &str, round: &Round<'_>) -> Option<(LookedUp, Polled)> {
-        let lookup = round.bench.names.look_up(name, round).await?;
+        let lookup = shared_lookup(name, round).await?;
         let polled = match Poll::new(&lookup, &round.plan.dns, self.hints.is_thorough()) {
             Some(poll) => round.bench.limits.paced(|| run_poll(&poll, round)).await,
             None => Polled::default(),
@@ -118,7 +115,7 @@ impl DnsMonitor {
         if !self.keeps_a_socket {
             return None;
         }
-        let question = survey.known_question(round.bench.names.resolver().await?)?;
+        let question = survey.known_question(chosen_resolver(round).await?)?;
         Some(inquire(|log| wanted_of_kept_socket(&question, log), Need::Extra, round).await)
     }
 }
@@ -134,102 +131,65 @@ pub struct Resolved {
     pub is_spoilt: bool,
 }
 
-/// Looks each name up once for all the monitors that start together.
-pub struct Names {
-    /// The server that the DNS monitor last found fit for lookups.
-    choice: watch::Sender<Choice>,
-    latest: RefCell<BTreeMap<String, Rc<SharedLookup>>>,
-    kept_socket: KeptSocket,
+/// The addresses of the target's first hop, each with whether this pod has a route to it.
+pub async fn routes_to(target: &Target, round: &Round<'_>) -> (Resolved, Vec<(SocketAddr, Route)>) {
+    let resolved = match target.name_to_resolve() {
+        Some(name) => resolve(name, round).await,
+        None => Resolved { addresses: target.fixed_addresses(), ..Resolved::default() },
+    };
+    let port = target.first_hop().map(|(_, port)| port);
+    let listed = resolved.addresses.iter().filter_map(|ip| Some(SocketAddr::new(*ip, port?)));
+    let routes = listed.map(|address| (address, probe::route_to(address))).collect();
+    (resolved, routes)
 }
 
-struct SharedLookup {
-    began: Instant,
-    result: OnceCell<Option<LookedUp>>,
+/// What the first nameserver says of a name that the hosts file answers. `None` without an answer.
+pub async fn past_hosts_file(name: &str, round: &Round<'_>) -> Option<Vec<IpAddr>> {
+    let server = round.plan.dns.nameservers().next()?;
+    let resolver =
+        Resolver { server, transport: Transport::Udp, answers: None, dead_nameservers: 0 };
+    let lookup = timeout(round.stall_time(), look_up(name, resolver, round)).await.ok()?;
+    Some(lookup.addresses().to_vec())
 }
 
-impl Names {
-    pub fn new() -> Self {
-        Self {
-            choice: watch::Sender::new(Choice::Undecided),
-            latest: RefCell::default(),
-            kept_socket: KeptSocket::default(),
+async fn resolve(name: &str, round: &Round<'_>) -> Resolved {
+    if let Some(addresses) = round.plan.dns.in_hosts_file(name) {
+        return Resolved { addresses: addresses.to_vec(), ..Resolved::default() };
+    }
+    let Some(lookup) = shared_lookup(name, round).await else { return Resolved::default() };
+    let addresses = if is_unroutable(&lookup) { &[] } else { lookup.addresses() };
+    Resolved {
+        addresses: addresses.to_vec(),
+        took: (!lookup.addresses().is_empty()).then_some(lookup.duration),
+        is_spoilt: lookup.spoilt > 0,
+    }
+}
+
+/// Asks the servers, and tells the other monitors which to use as soon as that is known.
+async fn survey_servers(survey: &Survey<'_>, round: &Round<'_>) -> DnsLog {
+    let chosen = &round.bench.resolver;
+    let wanted = |log: &DnsLog| {
+        if *chosen.borrow() == Choice::Undecided {
+            let choice = survey.choose(log);
+            chosen.send_if_modified(|known| std::mem::replace(known, choice) != choice);
         }
-    }
+        survey.wanted(log)
+    };
+    inquire(wanted, Need::Verdict, round).await
+}
 
-    /// The addresses of the target's first hop, each with whether this pod has a route to it.
-    pub async fn routes_to(
-        &self,
-        target: &Target,
-        round: &Round<'_>,
-    ) -> (Resolved, Vec<(SocketAddr, Route)>) {
-        let resolved = match target.name_to_resolve() {
-            Some(name) => self.resolve(name, round).await,
-            None => Resolved { addresses: target.fixed_addresses(), ..Resolved::default() },
-        };
-        let port = target.first_hop().map(|(_, port)| port);
-        let listed = resolved.addresses.iter().filter_map(|ip| Some(SocketAddr::new(*ip, port?)));
-        let routes = listed.map(|address| (address, probe::route_to(address))).collect();
-        (resolved, routes)
+async fn chosen_resolver(round: &Round<'_>) -> Option<Resolver> {
+    let mut choice = round.bench.resolver.subscribe();
+    match choice.wait_for(|choice| *choice != Choice::Undecided).await.as_deref() {
+        Ok(Choice::Made(resolver)) => *resolver,
+        _ => None,
     }
+}
 
-    async fn resolve(&self, name: &str, round: &Round<'_>) -> Resolved {
-        if let Some(addresses) = round.plan.dns.in_hosts_file(name) {
-            return Resolved { addresses: addresses.to_vec(), ..Resolved::default() };
-        }
-        let Some(lookup) = self.look_up(name, round).await else { return Resolved::default() };
-        let addresses = if is_unroutable(&lookup) { &[] } else { lookup.addresses() };
-        Resolved {
-            addresses: addresses.to_vec(),
-            took: (!lookup.addresses().is_empty()).then_some(lookup.duration),
-            is_spoilt: lookup.spoilt > 0,
-        }
-    }
-
-    /// What the first nameserver says of a name that the hosts file answers. `None` without an answer.
-    pub async fn past_hosts_file(name: &str, round: &Round<'_>) -> Option<Vec<IpAddr>> {
-        let server = round.plan.dns.nameservers().next()?;
-        let resolver =
-            Resolver { server, transport: Transport::Udp, answers: None, dead_nameservers: 0 };
-        let lookup = timeout(round.stall_time(), look_up(name, resolver, round)).await.ok()?;
-        Some(lookup.addresses().to_vec())
-    }
-
-    fn begin_round(&self, names: &[&str]) {
-        self.choice.send_replace(Choice::Undecided);
-        let names: BTreeSet<_> = names.iter().copied().collect();
-        self.latest.borrow_mut().retain(|name, _| names.contains(name.as_str()));
-    }
-
-    async fn survey(&self, survey: &Survey<'_>, round: &Round<'_>) -> DnsLog {
-        let wanted = |log: &DnsLog| {
-            if *self.choice.borrow() == Choice::Undecided {
-                let choice = survey.choose(log);
-                self.choice.send_if_modified(|known| std::mem::replace(known, choice) != choice);
-            }
-            survey.wanted(log)
-        };
-        inquire(wanted, Need::Verdict, round).await
-    }
-
-    async fn resolver(&self) -> Option<Resolver> {
-        let mut choice = self.choice.subscribe();
-        match choice.wait_for(|choice| *choice != Choice::Undecided).await.as_deref() {
-            Ok(Choice::Made(resolver)) => *resolver,
-            _ => None,
-        }
-    }
-
-    /// A lookup that began no earlier than the round. `None` when no server answers.
-    async fn look_up(&self, name: &str, round: &Round<'_>) -> Option<LookedUp> {
-        let known = self.latest.borrow().get(name).cloned();
-        let shared = known.filter(|shared| shared.began >= round.began).unwrap_or_else(|| {
-            let fresh = Rc::new(SharedLookup { began: Instant::now(), result: OnceCell::new() });
-            self.latest.borrow_mut().insert(name.to_owned(), Rc::clone(&fresh));
-            fresh
-        });
-        let look_up = async || Some(look_up(name, self.resolver().await?, round).await);
-        shared.result.get_or_init(look_up).await.clone()
-    }
+/// One lookup serves all the monitors that start together. `None` when no server answers.
+async fn shared_lookup(name: &str, round: &Round<'_>) -> Option<LookedUp> {
+    let look_up = async || Some(look_up(name, chosen_resolver(round).await?, round).await);
+    round.bench.lookups.get(name.to_owned(), round.began, look_up).await
 }
 
 async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookedUp {
@@ -285,7 +245,7 @@ async fn inquire(
 
 async fn ask(query: Query, stall: Stall<Query>, need: Need, round: &Round<'_>) -> Answer {
     let _socket = round.bench.limits.query_socket().await;
-    let kept = &round.bench.names.kept_socket;
+    let kept = &round.bench.kept_socket;
     let calls_for_redo: fn(&Answer) -> bool = match need {
         Need::Verdict => Answer::is_void,
         Need::Extra => |_| false,

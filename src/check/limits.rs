@@ -15,6 +15,8 @@ pub struct Limits {
     follow_ups: Semaphore,
     greetings: Semaphore,
     queries: Semaphore,
+    waiting_traces: Semaphore,
+    traces: Semaphore,
 }
 
 impl Limits {
@@ -27,6 +29,8 @@ impl Limits {
             follow_ups: Semaphore::new(FOLLOW_UPS),
             greetings: Semaphore::new(GREETINGS),
             queries: Semaphore::new(QUERIES),
+            waiting_traces: Semaphore::new(WAITING_TRACES),
+            traces: Semaphore::new(1),
         }
     }
 
@@ -60,6 +64,11 @@ impl Limits {
         self.greetings.acquire().await.ok()
     }
 
+    /// Routers ration their ICMP, so traces take turns. `None` if too many are waiting already.
+    pub async fn trace(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        Some([self.waiting_traces.try_acquire().ok()?, self.traces.acquire().await.ok()?])
+    }
+
     pub async fn query_socket(&self) -> Option<SemaphorePermit<'_>> {
         self.queries.acquire().await.ok()
     }
@@ -84,3 +93,5 @@ const FIRST_ATTEMPTS: usize = 256;
 const FOLLOW_UPS: usize = 192;
 const GREETINGS: usize = 96;
 const QUERIES: usize = 256;
+/// A trace takes a few seconds, and holds up its target's verdict.
+const WAITING_TRACES: usize = 4;

@@ -4,6 +4,7 @@
 mod bench;
 mod blocked;
 mod board;
+mod cache;
 mod clients;
 mod desk;
 mod dns;
@@ -13,7 +14,6 @@ mod limits;
 mod monitor;
 mod once;
 mod sequel;
-mod shared;
 mod target;
 mod trace;
 mod tracker;

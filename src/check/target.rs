@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     Facts, Word,
     bench::Round,
-    dns::{Names, Resolved},
+    dns::{self, Resolved},
     sequel::{Sequel, SequelWatch},
     visit::{Since, revisit, visit},
 };
@@ -98,7 +98,7 @@ impl TargetMonitor {
             (self.sequel, self.pause) = (SequelWatch::default(), None);
         }
         self.confirmed.take_if(|it| it.target != *target || it.settings != settings(round.plan));
-        let (resolved, routes) = round.bench.names.routes_to(target, round).await;
+        let (resolved, routes) = dns::routes_to(target, round).await;
         let mut seen = Visited {
             target: target.clone(),
             hints: Hints { all_hellos: self.all_hellos, ..self.memory.hints() },
@@ -318,5 +318,5 @@ async fn hosts_file(target: &Target, visit: &Visit, round: &Round<'_>) -> Option
     let name = target.name_to_resolve().filter(|name| *name != "localhost")?;
     round.plan.dns.in_hosts_file(name)?;
     visit.log.observations().find(|(_, attempt)| attempt.failure.is_some())?;
-    Some(HostsFile { by_dns: Box::pin(Names::past_hosts_file(name, round)).await })
+    Some(HostsFile { by_dns: Box::pin(dns::past_hosts_file(name, round)).await })
 }

@@ -1,38 +1,11 @@
 //! Traces a target's fault, once for as long as it looks the same.
 
-use tokio::sync::Semaphore;
-
-use super::{bench::Round, driver::drive, shared::Shared};
+use super::{bench::Round, driver::drive};
 use crate::{
     diagnose::trace::TraceInquiry,
     model::{Target, Trace, Unlocated, Via},
     probe,
 };
-
-/// Routers ration their ICMP, so traces take turns, and targets with the same fault share one.
-pub struct Tracer {
-    traces: Shared<TraceInquiry, Trace>,
-    queue: Semaphore,
-    turn: Semaphore,
-}
-
-impl Tracer {
-    pub fn new() -> Self {
-        Self { traces: Shared::new(), queue: Semaphore::new(QUEUE), turn: Semaphore::new(1) }
-    }
-
-    async fn trace(&self, target: &Target, inquiry: &TraceInquiry, round: &Round<'_>) -> Trace {
-        let Ok(_place) = self.queue.try_acquire() else { return Unlocated::Busy.into() };
-        let _turn = self.turn.acquire().await;
-        let wanted = |log: &_| {
-            round.note_progress();
-            inquiry.wanted(log)
-        };
-        let log =
-            drive(wanted, async |probe, _| probe::probe_hop(&target.host, &probe).await).await;
-        inquiry.verdict(&log).unwrap_or_else(|| Unlocated::Unsteady.into())
-    }
-}
 
 #[derive(Default)]
 pub struct TraceWatch {
@@ -57,9 +30,8 @@ impl TraceWatch {
         let trace = match known {
             Some((traced, trace)) if traced == fault && !self.is_due_again(&trace) => trace,
             _ => {
-                let tracer = &round.bench.tracer;
-                let trace = || tracer.trace(target, &fault, round);
-                tracer.traces.get(fault.clone(), round.began, trace).await
+                let run = || run(target, &fault, round);
+                round.bench.traces.get(fault.clone(), round.began, run).await
             }
         };
         Some(self.known.insert((fault, trace)).1.clone())
@@ -74,6 +46,14 @@ impl TraceWatch {
     }
 }
 
-/// A trace takes a few seconds, and holds up its target's verdict.
-const QUEUE: usize = 4;
+async fn run(target: &Target, inquiry: &TraceInquiry, round: &Round<'_>) -> Trace {
+    let Some(_turn) = round.bench.limits.trace().await else { return Unlocated::Busy.into() };
+    let wanted = |log: &_| {
+        round.note_progress();
+        inquiry.wanted(log)
+    };
+    let log = drive(wanted, async |probe, _| probe::probe_hop(&target.host, &probe).await).await;
+    inquiry.verdict(&log).unwrap_or_else(|| Unlocated::Unsteady.into())
+}
+
 const ROUNDS_BETWEEN_TRIES: usize = 10;

@@ -1,16 +1,16 @@
-//! Work that many targets would otherwise each do alike.
+//! Lets monitors share a lookup, a survey of client profiles or a trace, where each would do the same.
 
 use std::{
     cell::{Cell, RefCell},
-    collections::VecDeque,
     rc::Rc,
+    time::Duration,
 };
 
 use tokio::{sync::OnceCell, time::Instant};
 
 /// The latest results, each under the question that it answers.
-pub struct Shared<K, V> {
-    entries: RefCell<VecDeque<Rc<Entry<K, V>>>>,
+pub struct Cache<K, V> {
+    entries: RefCell<Vec<Rc<Entry<K, V>>>>,
 }
 
 struct Entry<K, V> {
@@ -19,7 +19,7 @@ struct Entry<K, V> {
     ended: Cell<Option<Instant>>,
 }
 
-impl<K: PartialEq, V: Clone> Shared<K, V> {
+impl<K: PartialEq, V: Clone> Cache<K, V> {
     pub fn new() -> Self {
         Self { entries: RefCell::default() }
     }
@@ -42,18 +42,23 @@ impl<K: PartialEq, V: Clone> Shared<K, V> {
 
     fn entry(&self, key: K, since: Instant) -> Rc<Entry<K, V>> {
         let mut entries = self.entries.borrow_mut();
-        entries.retain(|entry| entry.key != key || entry.ended.get().is_none_or(|end| end > since));
+        let oldest = Instant::now().checked_sub(KEPT_FOR).unwrap_or(since).min(since);
+        entries.retain(|entry| match entry.ended.get() {
+            Some(end) => end > if entry.key == key { since } else { oldest },
+            // Work that nobody waits for any more was given up.
+            None => Rc::strong_count(entry) > 1,
+        });
         if let Some(entry) = entries.iter().find(|entry| entry.key == key) {
             return Rc::clone(entry);
         }
         let entry = Rc::new(Entry { key, value: OnceCell::new(), ended: Cell::new(None) });
-        entries.truncate(MAX_ENTRIES - 1);
-        entries.push_front(Rc::clone(&entry));
+        entries.push(Rc::clone(&entry));
         entry
     }
 }
 
-const MAX_ENTRIES: usize = 64;
+/// Longer than most rounds. With the size of the plan, this bounds the cache.
+const KEPT_FOR: Duration = Duration::from_secs(60);
 
 #[cfg(test)]
 mod tests {
@@ -65,9 +70,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_result_serves_only_rounds_that_began_before_it_ended() {
-        let (shared, began) = (Shared::new(), Instant::now());
+        let (cache, began) = (Cache::new(), Instant::now());
         let ask = async |key, since, answer| {
-            shared.get(key, since, async || (sleep(Duration::from_secs(1)).await, answer).1).await
+            cache.get(key, since, async || (sleep(Duration::from_secs(1)).await, answer).1).await
         };
         assert_eq!(
             tokio::join!(ask('a', began, 1), ask('a', began, 2), ask('b', began, 3)),
