@@ -23,10 +23,7 @@ use rustls::{
 };
 use x509_parser::prelude::X509Certificate;
 
-use super::{
-    chain::{Sent, describe, is_signed_by, shorten},
-    hello::CLASSICAL,
-};
+use super::chain::{Sent, describe, is_signed_by, shorten};
 use crate::model::{Certificate, CertificateProblem, Distrust, Trust};
 
 /// The verifier of one handshake.
@@ -281,7 +278,10 @@ fn timestamp(time: UnixTime) -> Option<Timestamp> {
 }
 
 fn algorithms() -> &'static WebPkiSupportedAlgorithms {
-    &CLASSICAL.signature_verification_algorithms
+    static ALL: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
+        rustls::crypto::aws_lc_rs::default_provider().signature_verification_algorithms
+    });
+    &ALL
 }
 
 static PUBLIC_ROOTS: LazyLock<RootCertStore> =

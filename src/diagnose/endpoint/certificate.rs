@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Time, matrix::Matrix};
+use super::matrix::Matrix;
 use crate::{
     diagnose::{Verdict, clock},
     model::{
@@ -13,6 +13,13 @@ use crate::{
         Subject, Target, Topic,
     },
 };
+
+/// The node's clock, and how far ahead it is if it is known to be off.
+#[derive(Clone, Copy)]
+pub struct Time {
+    pub now: Timestamp,
+    pub skew: Option<SignedDuration>,
+}
 
 /// A bad certificate may be a gateway's, made for its error page, or the node's clock may be off.
 /// The answer to a bare request shows both. A server that is known to be another gets none.

@@ -2,7 +2,10 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use super::{matrix::Bearing, tally::Tallies, witness::Expected};
+use super::{
+    matrix::Bearing,
+    tally::{Passage, Tallies},
+};
 use crate::model::{Hello, Origin, PathCause, PathEvidence};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +29,14 @@ pub(super) enum Decision {
     Undecided,
     /// The probe's own limits left too little to go by.
     Unmeasured,
+}
+
+/// What the path does to one hello that a diagnosis rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Expected {
+    pub hello: Hello,
+    pub passage: Passage,
+    pub is_acknowledged: Option<bool>,
 }
 
 impl Diagnosis {

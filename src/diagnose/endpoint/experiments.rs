@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     Addresses, Diagnosis, DialLog, Hints,
     case::Case,
-    matrix::{self, Matrix},
+    matrix::Matrix,
     request,
     witness::{self, Testimony},
 };
@@ -61,8 +61,16 @@ impl Inquiry<'_> {
         matrices.iter().zip(self.sources(matrices)).map(diagnosis).collect()
     }
 
+    /// One for each address that the round is trying.
     pub(super) fn matrices<'l>(&self, log: &'l DialLog) -> Vec<Matrix<'l>> {
-        matrix::of_all(self, log)
+        let matrix = |address: &_| Matrix::new(self.target, self.timeout, *address, log);
+        let (first, rest) = self.addresses.chosen.split_at(self.addresses.at_once);
+        let mut matrices: Vec<_> = first.iter().map(matrix).collect();
+        // Whether the others work decides between a dead endpoint and a dead address.
+        if matrices.iter().any(|matrix| matrix.trouble().is_some() || matrix.has_bad_news()) {
+            matrices.extend(rest.iter().map(matrix));
+        }
+        matrices
     }
 
     /// Spares the path a diagnosis for each address and target: one that was made before

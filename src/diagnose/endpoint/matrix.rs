@@ -2,9 +2,12 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use super::{DialLog, Inquiry};
 use crate::diagnose::clock;
-use crate::model::{Attempt, Dial, Failure, Hello, Purpose, State, Step, StepFailure, Via};
+use crate::model::{
+    Attempt, Dial, Failure, Hello, Log, Purpose, State, Step, StepFailure, Target, Via,
+};
+
+pub type DialLog = Log<Dial, Attempt>;
 
 pub struct Matrix<'a> {
     pub address: SocketAddr,
@@ -16,19 +19,6 @@ pub struct Matrix<'a> {
     trials: Vec<(&'a Dial, &'a State<Attempt>)>,
     /// Some hellos always draw a good certificate, and the others always a bad one or none.
     pub certificate_follows_hello: bool,
-}
-
-/// The matrices of the addresses that a round is trying.
-pub fn of_all<'a>(inquiry: &Inquiry<'_>, log: &'a DialLog) -> Vec<Matrix<'a>> {
-    let addresses = inquiry.addresses;
-    let (first, rest) = addresses.chosen.split_at(addresses.at_once);
-    let mut matrices: Vec<_> =
-        first.iter().map(|&address| Matrix::new(inquiry, address, log)).collect();
-    // Whether the others work decides between a dead endpoint and a dead address.
-    if matrices.iter().any(|matrix| matrix.trouble().is_some() || matrix.has_bad_news()) {
-        matrices.extend(rest.iter().map(|&address| Matrix::new(inquiry, address, log)));
-    }
-    matrices
 }
 
 /// What one attempt says about the path.
@@ -51,8 +41,7 @@ pub enum Trouble {
 }
 
 impl<'a> Matrix<'a> {
-    fn new(inquiry: &Inquiry<'_>, address: SocketAddr, log: &'a DialLog) -> Self {
-        let target = inquiry.target;
+    pub fn new(target: &Target, timeout: Duration, address: SocketAddr, log: &'a DialLog) -> Self {
         let trials: Vec<_> = log.iter().filter(|(dial, _)| dial.address == address).collect();
         let drawn = |is_good| {
             let draws = move |state: &State<Attempt>| {
@@ -72,7 +61,7 @@ impl<'a> Matrix<'a> {
             } else {
                 &[None]
             },
-            timeout: inquiry.timeout,
+            timeout,
             is_proxied: matches!(target.via, Via::Proxy(_)),
             has_request: target.request.is_some(),
             certificate_follows_hello,

@@ -1,22 +1,15 @@
-//! Tests a diagnosis that was made earlier or elsewhere, with one attempt at each deciding hello.
+//! Tests a diagnosis that was made for another address or target, with one attempt at each deciding hello.
 //!
 //! Different faults have the same symptoms, so the two usual hellos alone cannot show that a
 //! diagnosis still holds.
 
 use super::{
-    diagnosis::Diagnosis,
+    diagnosis::{Diagnosis, Expected},
     matrix::{Matrix, REPEATS},
     table::Reading,
     tally::{Passage, Tallies},
 };
 use crate::model::{Dial, Hello, Purpose};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Expected {
-    pub hello: Hello,
-    pub passage: Passage,
-    is_acknowledged: Option<bool>,
-}
 
 pub fn expectations(reading: &Reading, tallies: &Tallies) -> Vec<Expected> {
     let deciding = reading.seen.iter().filter(|(hello, _)| !reading.incidental.contains(hello));
