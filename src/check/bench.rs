@@ -29,6 +29,8 @@ pub struct Bench {
     /// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
     pub(super) surveys: Cache<SurveyKey, Vec<(&'static Profile, Fate)>>,
     pub(super) traces: Cache<TraceInquiry, Trace>,
+    /// DNS queries sent so far.
+    pub(super) queries: Cell<u32>,
     on_progress: Box<dyn Fn()>,
 }
 
@@ -47,6 +49,7 @@ impl Bench {
             lookups: Cache::new(),
             surveys: Cache::new(),
             traces: Cache::new(),
+            queries: Cell::new(0),
             on_progress: Box::new(on_progress),
         }
     }

@@ -23,7 +23,9 @@ use crate::{
             Sample, Survey, wanted_of_kept_socket,
         },
     },
-    model::{Answer, Code, DnsPods, Plan, Query, Route, Step, Subject, Target, Topic, Transport},
+    model::{
+        Answer, Code, DnsPods, Manner, Plan, Query, Route, Step, Subject, Target, Topic, Transport,
+    },
     probe,
 };
 
@@ -245,6 +247,8 @@ async fn inquire(
 
 async fn ask(query: Query, stall: Stall<Query>, need: Need, round: &Round<'_>) -> Answer {
     let _socket = round.bench.limits.query_socket().await;
+    let (sent, count) = (&round.bench.queries, 1 + u32::from(query.manner == Manner::Paired));
+    sent.set(sent.get().saturating_add(count));
     let kept = &round.bench.kept_socket;
     let calls_for_redo: fn(&Answer) -> bool = match need {
         Need::Verdict => Answer::is_void,

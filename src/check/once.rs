@@ -24,11 +24,13 @@ pub async fn until_healthy(
     let mut run = async || round(&plan(), &mut monitors, all_hellos, &bench).await;
 
     let mut report = run().await;
+    // The first round may spend what a diagnosis needs.
+    bench.queries.set(0);
     while !matches!(report.status, Status::Ok | Status::Warning) {
         let Some(left) = patience.checked_sub(started.elapsed()) else { break };
         on_setback(&report);
         let next = async {
-            sleep(pause(started.elapsed(), left)).await;
+            sleep(pause(started.elapsed(), bench.queries.take(), left)).await;
             run().await
         };
         match timeout(left, next).await {
@@ -65,11 +67,14 @@ async fn round(
 }
 
 /// Grows with the wait, since a fault that has lasted is likely to last, and every pod that waits for
-/// it asks the same servers. One round starts shortly before the end, so that the report is fresh.
-fn pause(waited: Duration, left: Duration) -> Duration {
-    (waited / 4).min(LONGEST_PAUSE).min(left.saturating_sub(LAST_ROUND)).max(SHORTEST_PAUSE)
+/// it asks the same servers. It also grows with the last round's DNS `queries`. One round starts
+/// shortly before the end, so that the report is fresh.
+fn pause(waited: Duration, queries: u32, left: Duration) -> Duration {
+    let wanted = (waited / 4).max(PER_QUERY.saturating_mul(queries));
+    wanted.min(LONGEST_PAUSE).min(left.saturating_sub(LAST_ROUND)).max(SHORTEST_PAUSE)
 }
 
+const PER_QUERY: Duration = Duration::from_millis(100);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LAST_ROUND: Duration = Duration::from_secs(2);
@@ -81,11 +86,12 @@ mod tests {
     #[test]
     fn pauses_grow_to_a_limit_and_shrink_at_the_end() {
         let seconds = |(waited, left)| {
-            pause(Duration::from_secs(waited), Duration::from_secs(left)).as_secs()
+            pause(Duration::from_secs(waited), 0, Duration::from_secs(left)).as_secs()
         };
         assert_eq!(
             [(0, 99), (20, 99), (600, 99), (600, 6), (600, 1)].map(seconds),
             [1, 5, 10, 4, 1]
         );
+        assert_eq!(pause(Duration::ZERO, 60, Duration::MAX), Duration::from_secs(6));
     }
 }

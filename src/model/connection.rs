@@ -210,9 +210,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// Whether a proxy turns this pod away, whatever the target.
+    /// Whether a proxy turns this pod away, whatever the target. tinyproxy says 401 to a wrong password.
     pub fn is_about_credentials(&self) -> bool {
-        matches!(self, Self::Status(407) | Self::SocksLogin)
+        matches!(self, Self::Status(401 | 407) | Self::SocksLogin)
     }
 }
 
