@@ -45,6 +45,12 @@ pub struct Question {
     pub name: String,
 }
 
+impl Question {
+    pub fn attempt(self, attempt: u8, manner: Manner) -> Query {
+        Query { question: self, attempt, manner }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
@@ -102,6 +108,11 @@ impl Answer {
     /// Whether the probe's own limits spoilt it, so that it says nothing about the server.
     pub fn is_void(&self) -> bool {
         matches!(self.outcome, Err(Failure::Local(_)))
+    }
+
+    /// The answers for A and for AAAA. A query that was not paired gives its one answer twice.
+    pub fn halves(&self) -> [&Self; 2] {
+        [self, self.aaaa.as_deref().unwrap_or(self)]
     }
 
     pub fn is_silence(&self) -> bool {

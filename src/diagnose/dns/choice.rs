@@ -55,15 +55,11 @@ impl Survey<'_> {
         let name = match resolver.answers {
             _ if resolver.transport == Transport::Tcp => return None,
             Some(Wanted::Cluster) => self.cluster_name.as_str(),
-            Some(Wanted::External) => self.outside_names.first()?.trim_end_matches('.'),
+            Some(Wanted::External) => self.outside_names.first()?,
             None => return None,
         };
-        Some(Question {
-            server: resolver.server.address,
-            transport: Transport::Udp,
-            record: RecordType::A,
-            name: name.to_owned(),
-        })
+        let (server, name) = (resolver.server.address, name.to_owned());
+        Some(Question { server, transport: Transport::Udp, record: RecordType::A, name })
     }
 
     fn best(&self, servers: &[Health<'_>], log: &DnsLog) -> Choice {

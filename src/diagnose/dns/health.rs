@@ -1,7 +1,7 @@
 //! What one server's answers say about it.
 
 use super::series::{Series, usable};
-use crate::model::{Account, DnsDetails, Rcode, Reply, Server, ServerRole, Transport, Wanted};
+use crate::model::{Account, DnsDetails, Reply, Server, ServerRole, Transport, Wanted};
 
 pub struct Health<'a> {
     pub server: Server,
@@ -37,11 +37,6 @@ impl Cell<'_> {
                 Some(reply) => self.accepts(reply),
                 None => self.is_guess && series.got_any_reply(),
             })
-    }
-
-    pub fn is_refused(&self) -> bool {
-        let reply = self.main.telling().and_then(|answer| answer.outcome.as_ref().ok());
-        reply.is_some_and(|reply| reply.rcode == Rcode::Refused)
     }
 
     /// Whether it passes without a lost query.
@@ -198,11 +193,9 @@ impl<'a> Health<'a> {
         })
     }
 
+    /// `None` if no cell is relevant.
     fn any_passes(&self, is_relevant: impl Fn(&Cell<'_>) -> bool) -> Option<bool> {
-        self.cells
-            .iter()
-            .filter(|cell| is_relevant(cell))
-            .map(Cell::passes)
-            .reduce(|one, other| one || other)
+        let relevant = self.cells.iter().filter(|cell| is_relevant(cell));
+        relevant.map(Cell::passes).max()
     }
 }

@@ -4,7 +4,10 @@
 
 use std::time::Duration;
 
-use crate::model::{Effect, Flaw, Library, Rcode, ResolvConf, Said};
+use crate::model::{
+    Effect, Flaw, Library, Rcode, ResolvConf,
+    Said::{self, Alias, Answered, Code, Empty},
+};
 
 /// One server's response to one question, and how long it took.
 #[derive(Clone, Debug)]
@@ -20,7 +23,7 @@ impl Heard {
 
     /// What a library has if it accepts a reply until `deadline`, and else gives up after `timeout`.
     fn within(&self, deadline: Duration, timeout: Duration) -> Self {
-        let is_reply = self.said.is_final() || matches!(self.said, Said::Code(_));
+        let is_reply = self.said.is_final() || matches!(self.said, Code(_));
         match is_reply && self.after <= deadline {
             true => self.clone(),
             false => Self { said: NOTHING, after: timeout },
@@ -86,10 +89,10 @@ fn glibc(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let (mut took, mut last) = (Duration::ZERO, NOTHING);
     for pair in (0..conf.attempts).flat_map(|_| servers) {
         let [a, aaaa] = pair.each_ref().map(|heard| heard.within(deadline, conf.timeout));
-        let aaaa = if conf.no_aaaa { Heard::at_once(Said::Empty) } else { aaaa };
+        let aaaa = if conf.no_aaaa { Heard::at_once(Empty) } else { aaaa };
         took += both(&a, &aaaa, conf.single_request);
         let tries_next_server = |said: &Said| {
-            matches!(*said, NOTHING | Said::Code(Rcode::ServFail | Rcode::Refused | Rcode::NOTIMP))
+            matches!(*said, NOTHING | Code(Rcode::ServFail | Rcode::Refused | Rcode::NOTIMP))
         };
         if a.said == NOTHING || (tries_next_server(&a.said) && tries_next_server(&aaaa.said)) {
             last = a.said;
@@ -100,14 +103,14 @@ fn glibc(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
             took += conf.timeout * if conf.single_request { 1 } else { 2 };
         }
         let next = match (&a.said, &aaaa.said) {
-            (Said::Answered, _) | (_, Said::Answered) => Next::Stop { found: true },
-            (Said::Alias(_), _) | (_, Said::Alias(_)) => Next::Stop { found: false },
+            (Answered, _) | (_, Answered) => Next::Stop { found: true },
+            (Alias(_), _) | (_, Alias(_)) => Next::Stop { found: false },
             (a, _) if a.is_final() || tries_next_server(a) => Next::Search,
             _ => Next::SkipSearchList,
         };
         return (next, took);
     }
-    (if last == Said::Code(Rcode::ServFail) { Next::Search } else { Next::SkipSearchList }, took)
+    (if last == Code(Rcode::ServFail) { Next::Search } else { Next::SkipSearchList }, took)
 }
 
 /// Asks all servers at once, ignores errors, and needs both answers.
@@ -121,7 +124,7 @@ fn musl(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
         (&NOTHING, _) => Next::Stop { found: false },
         (&Said::NXDOMAIN, _) | (_, &Said::NXDOMAIN) => Next::Search,
         (_, &NOTHING) => Next::Stop { found: false },
-        (a, aaaa) => Next::Stop { found: *a == Said::Answered || *aaaa == Said::Answered },
+        (a, aaaa) => Next::Stop { found: *a == Answered || *aaaa == Answered },
     };
     (next, both(&a, &aaaa, false))
 }
@@ -138,7 +141,7 @@ fn go(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
         }
         sum
     });
-    let found = a.said == Said::Answered || aaaa.said == Said::Answered;
+    let found = a.said == Answered || aaaa.said == Answered;
     (if found { Next::Stop { found } } else { Next::Search }, both(&a, &aaaa, conf.single_request))
 }
 

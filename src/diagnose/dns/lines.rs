@@ -53,10 +53,8 @@ fn add_server(health: &Health<'_>, verdict: &mut Verdict) {
 fn describe(name: &NameFacts<'_>, matches: &[Match]) -> (CheckStatus, String) {
     let lookup = name.lookup;
     let causes: Vec<_> = matches.iter().filter_map(Match::cause).collect();
-    let answers = || {
-        let step = lookup.found().or_else(|| lookup.walk.iter().find(|step| step.suffix.is_none()));
-        step.map(|step| step.tried.to_string()).unwrap_or_default()
-    };
+    let step = lookup.found().or(lookup.as_is());
+    let answers = || step.map(|step| step.tried.to_string()).unwrap_or_default();
     match causes[..] {
         [] if name.standing == Standing::Found => (CheckStatus::Ok, addresses_and_origin(lookup)),
         [] => (CheckStatus::Skipped, answers()),

@@ -65,8 +65,10 @@ impl Lookup<'_> {
     fn walk(&self, log: &DnsLog) -> (Vec<Candidate>, Option<Candidate>) {
         let conf = &self.plan.resolv_conf;
         let Resolver { server, transport, .. } = self.resolver;
-        let ask =
-            |suffix| Candidate::read(self.name, suffix, server, self.fallbacks(), transport, log);
+        // When a nameserver fails, a workload turns to those after it in resolv.conf.
+        let later = || self.plan.nameservers().skip(server.index + 1);
+        let fallbacks = || later().filter(|_| server.role == ServerRole::ResolvConf);
+        let ask = |suffix| Candidate::read(self.name, suffix, server, fallbacks(), transport, log);
         let as_is_first = conf.tries_as_is_first(self.name);
         let mut walk = Vec::new();
         if as_is_first {
@@ -92,13 +94,6 @@ impl Lookup<'_> {
         (walk, None)
     }
 
-    /// The nameservers that a workload turns to when the resolver fails.
-    fn fallbacks(&self) -> impl Iterator<Item = Server> {
-        let first = self.resolver.server;
-        let later = self.plan.nameservers().skip(first.index + 1);
-        later.filter(move |_| first.role == ServerRole::ResolvConf)
-    }
-
     /// Whether the suffix is plainly meant to complete the name, as in `service.namespace`.
     fn is_short_name_in(&self, suffix: &str) -> bool {
         !self.name.contains('.')
@@ -122,6 +117,18 @@ impl LookedUp {
     pub(super) fn found(&self) -> Option<&Candidate> {
         let last = self.walk.last().filter(|last| last.standing == Standing::Found);
         self.hijack().map(|(_, absolute)| absolute).or(last)
+    }
+
+    /// The step that asked for the name without a suffix, if the walk came to it.
+    pub(super) fn as_is(&self) -> Option<&Candidate> {
+        self.walk.iter().find(|step| step.suffix.is_none())
+    }
+
+    /// The sum of the times of all responses. `None` if some question got no final answer.
+    pub(super) fn wait(&self) -> Option<Duration> {
+        let mut last = self.walk.iter().filter_map(|step| step.heard.last()).flatten();
+        let all = self.walk.iter().flat_map(|step| step.heard.as_flattened());
+        last.all(|it| it.said.is_final()).then(|| all.map(|it| it.after).sum())
     }
 
     /// The suffixed name that workloads get, and the absolute one that they should get.

@@ -7,11 +7,11 @@ use std::{net::IpAddr, time::Duration};
 use super::{
     candidate::{Candidate, Standing},
     lookup::{LookedUp, needs_other_dns},
-    series::{DnsLog, most_telling, usable},
+    series::{DnsLog, is_failure, most_telling, stalled_or, usable},
 };
 use crate::model::{
-    Answer, DnsPlan, Manner, Opinion, Query, Question, RecordType, Said, Server, ServerRole, State,
-    Tally, Transport,
+    Answer, DnsPlan, Manner, Opinion, Query, Question, RecordType, Said, Server, ServerRole, Tally,
+    Transport,
 };
 
 /// The inquiry that follows a lookup.
@@ -44,11 +44,7 @@ impl<'a> Poll<'a> {
     /// `None` if there is nothing to ask.
     pub fn new(lookup: &'a LookedUp, plan: &'a DnsPlan, is_thorough: bool) -> Option<Self> {
         let found = lookup.found();
-        let is_denied = found.is_none()
-            && lookup
-                .walk
-                .iter()
-                .any(|it| it.suffix.is_none() && it.standing == Standing::NotFound);
+        let is_denied = lookup.as_is().is_some_and(|step| step.standing == Standing::NotFound);
         let is_half_denied =
             found.is_some_and(|step| step.heard[0].iter().any(|it| it.said == Said::NXDOMAIN));
         // Each repeat of a long answer would cost a TCP connection.
@@ -64,14 +60,7 @@ impl<'a> Poll<'a> {
             None if is_denied || needs_other_dns(&lookup.name, plan) => vec![RecordType::A],
             _ => Vec::new(),
         };
-        let is_answered = |step: &Candidate| {
-            step.heard.last().is_some_and(|pair| pair.iter().all(|heard| heard.said.is_final()))
-        };
-        let waits =
-            lookup.walk.iter().flat_map(|step| step.heard.as_flattened()).map(|heard| heard.after);
-        let is_slow = found.is_some()
-            && lookup.walk.iter().all(is_answered)
-            && waits.sum::<Duration>() > SLOW;
+        let is_slow = found.is_some() && lookup.wait().is_some_and(|wait| wait > SLOW);
         if records.is_empty() && !is_slow {
             return None;
         }
@@ -87,21 +76,14 @@ impl<'a> Poll<'a> {
         let mut wanted = Vec::new();
         for (server, times) in self.voters(log) {
             for &record in &self.records {
-                wanted.extend(
-                    (1..=times).map(|attempt| self.query(server, record, attempt, Manner::Plain)),
-                );
+                let repeat = |attempt| self.query(server, record, attempt, Manner::Plain);
+                wanted.extend((1..=times).map(repeat));
             }
         }
         if let Some(&record) = self.records.first().filter(|_| self.tries_edns()) {
-            let is_troubled = match log.state(&self.query(self.server(), record, 0, Manner::Edns)) {
-                Some(State::Stalled(_)) => true,
-                Some(State::Done(answer)) => !has_records(answer),
-                Some(State::Running) | None => false,
-            };
-            let attempts = 0..if is_troubled { EDNS_TRIES } else { 1 };
-            wanted.extend(
-                attempts.map(|attempt| self.query(self.server(), record, attempt, Manner::Edns)),
-            );
+            let edns = |attempt| self.query(self.server(), record, attempt, Manner::Edns);
+            let fails = log.state(&edns(0)).is_some_and(|it| stalled_or(it, |it| !has_records(it)));
+            wanted.extend((0..if fails { EDNS_TRIES } else { 1 }).map(edns));
         }
         wanted.extend(self.second_walk());
         wanted
@@ -123,7 +105,7 @@ impl<'a> Poll<'a> {
         let votes =
             || self.records.iter().flat_map(|&record| self.votes(self.server(), record, log));
         let addresses = votes().filter_map(usable).flat_map(|reply| &reply.addresses).copied();
-        let losses = votes().filter(|answer| !answer.is_void() && usable(answer).is_none()).count();
+        let losses = votes().filter(|answer| is_failure(answer)).count();
 
         let edns = log.observations().filter(|(query, _)| query.manner == Manner::Edns);
         let edns: Vec<_> = edns.map(|(_, answer)| answer).filter(|it| !it.is_void()).collect();
@@ -134,24 +116,17 @@ impl<'a> Poll<'a> {
         let edns_fails = plain_is_clean
             && edns.len() == usize::from(EDNS_TRIES)
             && !edns.iter().copied().any(has_records);
+        let tally = Tally::new(most_telling(edns.iter().copied()), edns.len(), edns.len());
         let second_times = self.second_walk().map(|query| {
             let first = log.observation(&query).filter(|answer| usable(answer).is_some())?;
-            Some(
-                [first, first.aaaa.as_deref().unwrap_or(first)]
-                    .map(|answer| answer.duration.saturating_sub(lag)),
-            )
+            Some(first.halves().map(|answer| answer.duration.saturating_sub(lag)))
         });
         Polled {
             name: self.name.clone(),
             addresses: addresses.collect(),
             losses: if votes().any(|answer| usable(answer).is_some()) { losses } else { 0 },
             opinions,
-            failing_edns: edns_fails.then(|| Tally {
-                said: Said::of(most_telling(edns.iter().copied())),
-                tries: edns.len(),
-                failed: edns.len(),
-                after_truncation: false,
-            }),
+            failing_edns: edns_fails.then_some(tally),
             second_times: second_times.collect(),
         }
     }
@@ -217,10 +192,8 @@ impl<'a> Poll<'a> {
         let transport = self.lookup.resolver.transport;
         let manner = if transport == Transport::Udp { Manner::Paired } else { Manner::Plain };
         self.lookup.walk.iter().filter(|_| self.is_slow).map(move |step| {
-            let name = step.tried.name.clone();
-            let question =
-                Question { server: step.server.address, transport, record: RecordType::A, name };
-            Query { question, attempt: 0, manner }
+            let (server, name) = (step.server.address, step.tried.name.clone());
+            Question { server, transport, record: RecordType::A, name }.attempt(0, manner)
         })
     }
 
@@ -230,11 +203,7 @@ impl<'a> Poll<'a> {
 
     fn query(&self, server: Server, record: RecordType, attempt: u8, manner: Manner) -> Query {
         let (transport, name) = (self.lookup.resolver.transport, self.name.clone());
-        Query {
-            question: Question { server: server.address, transport, record, name },
-            attempt,
-            manner,
-        }
+        Question { server: server.address, transport, record, name }.attempt(attempt, manner)
     }
 }
 

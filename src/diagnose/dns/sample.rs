@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::series::DnsLog;
-use crate::model::{Answer, Losses, Manner, Query, Question, RecordType, State};
+use crate::model::{Losses, Manner, Query, Question, RecordType, State};
 
 /// The inquiry into loss.
 pub struct Sample {
@@ -33,7 +33,9 @@ impl Sample {
             match state {
                 State::Running => should_wait = true,
                 State::Stalled(_) => doubts += 1,
-                State::Done(answer) if halves(answer).any(Answer::is_silence) => doubts += 1,
+                State::Done(answer) if answer.halves().iter().any(|it| it.is_silence()) => {
+                    doubts += 1
+                }
                 State::Done(answer) => {
                     should_wait |= answer.is_void() || answer.duration > SLOW_PATH
                 }
@@ -47,29 +49,21 @@ impl Sample {
         };
         let singles = if doubts > 0 { pairs.min(MAX_SINGLES) } else { 0 };
 
-        let query = |record, attempt, manner| Query {
-            question: Question { record, ..self.question.clone() },
-            attempt,
-            manner,
-        };
+        let ask = |record| Question { record, ..self.question.clone() };
         let singles_sent =
             log.iter().filter(|(query, _)| query.manner == Manner::Plain).count() as u8;
         let open = log.iter().filter(|(_, state)| state.observation().is_none());
         open.map(|(query, _)| query.clone())
-            .chain((sent..pairs).map(|attempt| query(RecordType::A, attempt, Manner::Paired)))
-            .chain(
-                (singles_sent..singles)
-                    .map(|attempt| query(RecordType::Aaaa, attempt, Manner::Plain)),
-            )
+            .chain((sent..pairs).map(|n| ask(RecordType::A).attempt(n, Manner::Paired)))
+            .chain((singles_sent..singles).map(|n| ask(RecordType::Aaaa).attempt(n, Manner::Plain)))
             .collect()
     }
 }
 
 pub fn losses(log: &DnsLog) -> Losses {
     let (mut losses, mut answers_aaaa) = (Losses::default(), false);
-    for (_, answer) in log.observations().filter(|(_, answer)| !halves(answer).any(Answer::is_void))
-    {
-        let aaaa = answer.aaaa.as_deref().unwrap_or(answer);
+    let pairs = log.observations().map(|(_, answer)| answer.halves());
+    for [answer, aaaa] in pairs.filter(|pair| !pair.iter().any(|it| it.is_void())) {
         answers_aaaa |= aaaa.outcome.is_ok();
         if answer.aaaa.is_some() {
             losses.pairs += 1;
@@ -87,17 +81,13 @@ pub fn losses(log: &DnsLog) -> Losses {
 /// The inquiry through the socket that outlives the round. Its tries take turns on the socket.
 pub fn wanted_of_kept_socket(question: &Question, log: &DnsLog) -> Vec<Query> {
     let silences = log.observations().filter(|(_, answer)| answer.is_silence()).count() as u8;
-    let query = Query { question: question.clone(), attempt: silences, manner: Manner::KeptSocket };
+    let query = question.clone().attempt(silences, Manner::KeptSocket);
     Vec::from_iter((silences < KEPT_SOCKET_TRIES).then_some(query))
 }
 
 pub fn kept_socket_is_dead(log: &DnsLog) -> bool {
     log.observations().filter(|(_, answer)| answer.is_silence()).count()
         == usize::from(KEPT_SOCKET_TRIES)
-}
-
-fn halves(answer: &Answer) -> impl Iterator<Item = &Answer> {
-    std::iter::once(answer).chain(answer.aaaa.as_deref())
 }
 
 /// For a server that has lost nothing so far. It is well within a socket's usual receive buffer.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::model::{
-    Answer, Failure, Log, Manner, Query, Question, Rcode, RecordType, Reply, Said, State, Tally,
+    Answer, Failure, Log, Manner, Query, Question, Rcode, RecordType, Reply, State, Tally,
     Transport,
 };
 
@@ -92,7 +92,7 @@ impl<'a> Series<'a> {
 
     /// Attempts that drew an error or nothing.
     pub fn failures(&self) -> usize {
-        self.answers().filter(|answer| !answer.is_void() && usable(answer).is_none()).count()
+        self.answers().filter(|answer| is_failure(answer)).count()
     }
 
     /// Attempts that failed although another was answered.
@@ -109,7 +109,7 @@ impl<'a> Series<'a> {
         let failed = if self.reply().is_some() { self.failures() } else { tries };
         // How often a sound question was repeated says nothing.
         let tries = if failed == 0 { 1 } else { tries };
-        Tally { said: Said::of(self.telling()), tries, failed, after_truncation: false }
+        Tally::new(self.telling(), tries, failed)
     }
 
     /// Those that have not ended yet.
@@ -120,7 +120,7 @@ impl<'a> Series<'a> {
                 true => (RecordType::A, Manner::Paired),
                 false => (self.question.record, Manner::Plain),
             };
-            Query { question: Question { record, ..self.question.clone() }, attempt, manner }
+            Question { record, ..self.question.clone() }.attempt(attempt, manner)
         })
     }
 
@@ -136,15 +136,28 @@ impl<'a> Series<'a> {
 
     /// Of a paired query's two answers, it takes the one for this question's type.
     fn answer(&self, attempt: usize) -> Option<&'a Answer> {
-        let answer = self.attempts[attempt]?.observation()?;
-        let aaaa = answer.aaaa.as_deref().filter(|_| self.question.record == RecordType::Aaaa);
-        Some(aaaa.unwrap_or(answer))
+        let [first, aaaa] = self.attempts[attempt]?.observation()?.halves();
+        Some(if self.question.record == RecordType::Aaaa { aaaa } else { first })
     }
 }
 
 pub fn usable(answer: &Answer) -> Option<&Reply> {
     let reply = answer.outcome.as_ref().ok().filter(|reply| reply.renamed.is_none())?;
     matches!(reply.rcode, Rcode::NoError | Rcode::NxDomain).then_some(reply)
+}
+
+/// Whether the server gave an error or nothing. A local error is not the server's.
+pub fn is_failure(answer: &Answer) -> bool {
+    !answer.is_void() && usable(answer).is_none()
+}
+
+pub fn is_refusal(answer: &Answer) -> bool {
+    answer.outcome.as_ref().is_ok_and(|reply| reply.rcode == Rcode::Refused)
+}
+
+/// Whether a query has stalled, or has ended in a way that `is_bad`.
+pub fn stalled_or(state: &State<Answer>, is_bad: fn(&Answer) -> bool) -> bool {
+    matches!(state, State::Stalled(_)) || state.observation().is_some_and(is_bad)
 }
 
 /// The first of those that say most about the server.

@@ -7,7 +7,7 @@ use super::{
     hints::Hints,
     lookup::{MAX_NAME, is_cluster_name, needs_other_dns},
     round::Observed,
-    series::{DnsLog, Series},
+    series::{DnsLog, Series, is_refusal},
     uncached::{self, LABEL_BYTES, Labels},
 };
 use crate::{
@@ -23,7 +23,7 @@ pub struct Survey<'a> {
     plan: &'a DnsPlan,
     pub(super) hints: &'a Hints,
     pub(super) cluster_name: String,
-    /// The first is asked always, the second only when the first fails.
+    /// Without a trailing dot. The first is asked always, the second only when the first fails.
     pub(super) outside_names: Vec<&'a str>,
     /// In order of preference: resolv.conf's, the Service's, the pods.
     servers: Vec<Server>,
@@ -41,7 +41,8 @@ impl<'a> Survey<'a> {
         // A name with few dots may be a Service's, which only the search list completes.
         outside_names
             .sort_by_key(|name| name.matches('.').count() < 2 || needs_other_dns(name, dns));
-        outside_names.truncate(2);
+        let outside_names: Vec<_> =
+            outside_names.iter().take(2).map(|name| name.trim_end_matches('.')).collect();
 
         let coverage = if hints.was_lossy() { Coverage::All } else { hints.coverage };
         // A node that depends on one pod must not wait for that pod's turn.
@@ -116,7 +117,9 @@ impl<'a> Survey<'a> {
                 .filter(|cell| cell.wanted == Wanted::External)
                 .for_each(|cell| cell.main.insist());
         }
-        self.allow_for_policy(&mut servers, log, |cell| cell.is_refused());
+        self.allow_for_policy(&mut servers, log, |cell| {
+            cell.main.telling().is_some_and(is_refusal)
+        });
         servers
     }
 
@@ -135,7 +138,7 @@ impl<'a> Survey<'a> {
 
     /// Whom to ask for made-up names: all who resolve the outside name, and pods whose turn it is not.
     pub(super) fn labels(&self, servers: &[Health<'_>]) -> Option<Labels<'a>> {
-        let under = self.outside_names.first()?.trim_end_matches('.');
+        let under = *self.outside_names.first()?;
         let is_wanted = self.hints.asks_uncached() || is_contested(servers);
         if !is_wanted || LABEL_BYTES + under.len() > MAX_NAME || needs_other_dns(under, self.plan) {
             return None;
@@ -202,7 +205,7 @@ impl<'a> Survey<'a> {
         let mut cells = Vec::new();
         for transport in Transport::BOTH {
             let ask = |name: &str, record| {
-                let name = name.trim_end_matches('.').to_owned();
+                let name = name.to_owned();
                 Series::new(Question { server: server.address, transport, record, name }, log)
             };
             let is_own = server.role == ServerRole::ResolvConf;
@@ -240,11 +243,8 @@ impl<'a> Survey<'a> {
 
     /// The one that workloads use comes first.
     pub(super) fn transports(&self) -> [Transport; 2] {
-        if self.plan.resolv_conf.tcp_only {
-            [Transport::Tcp, Transport::Udp]
-        } else {
-            Transport::BOTH
-        }
+        let [udp, tcp] = Transport::BOTH;
+        if self.plan.resolv_conf.tcp_only { [tcp, udp] } else { [udp, tcp] }
     }
 
     fn reverse_query(&self) -> Option<Query> {
@@ -253,7 +253,7 @@ impl<'a> Survey<'a> {
         let name = reverse_name(server.ip());
         let question =
             Question { server, transport: Transport::Udp, record: RecordType::Ptr, name };
-        Some(Query { question, attempt: 1, manner: Manner::Plain })
+        Some(question.attempt(1, Manner::Plain))
     }
 }
 
@@ -268,12 +268,8 @@ fn is_contested(servers: &[Health<'_>]) -> bool {
 /// A dual-stack Service has an address that a single-stack pod cannot use, and need not.
 fn drop_unrouted_family(servers: &mut Vec<Health<'_>>) {
     let is_unrouted = |health: &Health<'_>| {
-        health.cells.iter().all(|cell| {
-            matches!(
-                cell.main.first().map(|first| &first.outcome),
-                Some(Err(Failure::Unreachable(_)))
-            )
-        })
+        let mut outcomes = health.cells.iter().map(|cell| Some(&cell.main.first()?.outcome));
+        outcomes.all(|outcome| matches!(outcome, Some(Err(Failure::Unreachable(_)))))
     };
     let family = |health: &Health<'_>| (health.server.role, health.server.address.is_ipv4());
     let routed: Vec<_> = servers.iter().filter(|health| !is_unrouted(health)).map(family).collect();

@@ -4,10 +4,9 @@
 
 use std::net::SocketAddr;
 
-use super::series::{DnsLog, most_telling, usable};
+use super::series::{DnsLog, is_failure, is_refusal, most_telling, stalled_or, usable};
 use crate::model::{
-    Answer, Manner, Query, Question, Rcode, RecordType, Said, Server, ServerRole, State, Tally,
-    Transport,
+    Answer, Manner, Query, Question, RecordType, Said, Server, ServerRole, State, Tally, Transport,
 };
 
 /// What one server made of the made-up names.
@@ -15,8 +14,8 @@ pub fn tally(server: Server, log: &DnsLog) -> Tally {
     let answers =
         || states(server.address, log).filter_map(State::observation).filter(|it| !it.is_void());
     let failures = || answers().filter(|answer| has_failed(answer));
-    let said = Said::of(most_telling(failures()).or_else(|| most_telling(answers())));
-    Tally { said, tries: answers().count(), failed: failures().count(), after_truncation: false }
+    let telling = most_telling(failures()).or_else(|| most_telling(answers()));
+    Tally::new(telling, answers().count(), failures().count())
 }
 
 /// Whether a server shows a failing upstream. Silence for every made-up name may be a policy's.
@@ -41,11 +40,6 @@ impl Labels<'_> {
         let servers = &self.servers;
         let of = |server: &Server| states(server.address, log);
         let answers = || servers.iter().flat_map(of).filter_map(State::observation);
-        let is_troubled = |state: &State<Answer>| match state {
-            State::Running => false,
-            State::Stalled(_) => true,
-            State::Done(answer) => has_failed(answer),
-        };
         let some_pass = answers().any(|answer| usable(answer).is_some());
         let some_fail = answers().any(has_failed);
         let mut wanted = Vec::new();
@@ -57,7 +51,7 @@ impl Labels<'_> {
             }
             let times = match server.role {
                 _ if is_contested || (some_pass && some_fail) => CONTESTED_TRIES,
-                _ if of(server).any(is_troubled) => TROUBLED_TRIES,
+                _ if of(server).any(|state| stalled_or(state, has_failed)) => TROUBLED_TRIES,
                 ServerRole::Pod => 2,
                 _ => 1,
             };
@@ -69,7 +63,7 @@ impl Labels<'_> {
     fn query(&self, server: SocketAddr, attempt: u8) -> Query {
         let name = format!("{PREFIX}{:08x}-{attempt}.{}", self.nonce, self.under);
         let question = Question { server, transport: self.transport, record: RecordType::A, name };
-        Query { question, attempt, manner: Manner::Plain }
+        question.attempt(attempt, Manner::Plain)
     }
 }
 
@@ -82,11 +76,7 @@ fn states(server: SocketAddr, log: &DnsLog) -> impl Iterator<Item = &State<Answe
 
 fn has_failed(answer: &Answer) -> bool {
     let is_renamed = answer.outcome.as_ref().is_ok_and(|reply| reply.renamed.is_some());
-    usable(answer).is_none() && !is_refusal(answer) && !is_renamed && !answer.is_void()
-}
-
-fn is_refusal(answer: &Answer) -> bool {
-    answer.outcome.as_ref().is_ok_and(|reply| reply.rcode == Rcode::Refused)
+    is_failure(answer) && !is_refusal(answer) && !is_renamed
 }
 
 /// It says who asked, for whoever finds it in a log.

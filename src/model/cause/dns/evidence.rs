@@ -15,6 +15,12 @@ pub struct Tally {
     pub after_truncation: bool,
 }
 
+impl Tally {
+    pub fn new(most_telling: Option<&Answer>, tries: usize, failed: usize) -> Self {
+        Self { said: Said::of(most_telling), tries, failed, after_truncation: false }
+    }
+}
+
 impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { said, tries, failed, after_truncation } = self;
