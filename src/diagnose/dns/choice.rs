@@ -1,11 +1,11 @@
 //! Which server to trust with the lookups, and how to measure the loss on the way to it.
 
 use super::{
-    health::{Cell, Health},
+    health::{Health, NameCheck},
     lookup::Resolver,
     sample::Sample,
     series::DnsLog,
-    servers::Survey,
+    survey::Survey,
 };
 use crate::{
     diagnose::Coverage,
@@ -32,7 +32,7 @@ impl Survey<'_> {
             health.server.role == ServerRole::ResolvConf
                 && health
                     .over(health.usual)
-                    .any(|cell| !cell.passes() && cell.main.first().is_none())
+                    .any(|check| !check.passes() && check.main.first().is_none())
         };
         if earlier.any(may_be_slow) { Choice::Undecided } else { choice }
     }
@@ -68,21 +68,23 @@ impl Survey<'_> {
         let mut best: Option<(usize, Resolver)> = None;
         for health in servers {
             // The other transport is a way around a blocked one, not a second opinion.
-            let tried = if health.replies_over(health.usual) { 1 } else { 2 };
-            for transport in self.transports().into_iter().take(tried) {
-                let cells = || health.over(transport);
-                let is_answered = |cell: &&Cell<'_>| cell.main.reply().is_some() && !cell.is_guess;
-                let answers = cells().find(is_answered).map(|cell| cell.wanted);
+            let to_try = if health.replies_over(health.usual) { 1 } else { 2 };
+            for transport in self.transports().into_iter().take(to_try) {
+                let checks = || health.over(transport);
+                let is_answered = |check: &&NameCheck<'_>| {
+                    check.main.reply().is_some() && !check.is_domain_guessed
+                };
+                let answers = checks().find(is_answered).map(|check| check.kind);
                 let resolver =
                     Resolver { server: health.server, transport, answers, dead_nameservers };
-                if cells().all(Cell::passes) {
+                if checks().all(NameCheck::passes) {
                     return Choice::Made(Some(resolver));
                 }
-                if !cells().all(|cell| cell.main.is_settled()) {
+                if !checks().all(|check| check.main.is_settled()) {
                     return Choice::Undecided;
                 }
-                let passes = cells().filter(|cell| cell.passes()).count();
-                if cells().any(Cell::replies) && best.is_none_or(|(most, _)| passes > most) {
+                let passes = checks().filter(|check| check.passes()).count();
+                if checks().any(NameCheck::replies) && best.is_none_or(|(most, _)| passes > most) {
                     best = Some((passes, resolver));
                 }
             }

@@ -3,18 +3,18 @@
 use std::net::SocketAddr;
 
 use super::{
-    candidate::{Candidate, Standing},
     health::Health,
     hints::Hints,
     lookup::{LookedUp, is_cluster_name},
     poll::Polled,
     round::Observed,
     sample,
-    servers::Survey,
+    step::{LookupOutcome, SearchStep},
+    survey::Survey,
 };
 use crate::model::{
-    Diagnosed, DnsCause, DnsPlan, Losses, Plan, Said, ServerFault, ServerRole, Target, Transport,
-    Wanted,
+    Diagnosed, DnsCause, DnsPlan, LossStats, Plan, ResponseKind, ServerFault, ServerRole, Target,
+    Transport, Wanted,
 };
 
 pub struct RoundFacts<'a> {
@@ -30,7 +30,7 @@ pub struct RoundFacts<'a> {
     pub pods: Vec<&'a Health<'a>>,
     /// The server that the lookups went to.
     pub resolver: Option<&'a Health<'a>>,
-    pub sample: Losses,
+    pub sample: LossStats,
     /// Empty if no server answered.
     pub names: Vec<NameFacts<'a>>,
 }
@@ -73,7 +73,7 @@ impl<'a> RoundFacts<'a> {
 
     /// Whether the probe's own limits left enough answers to judge every server.
     pub fn are_servers_measured(&self) -> bool {
-        !self.servers.iter().any(Health::is_void)
+        !self.servers.iter().any(Health::is_unmeasured)
     }
 
     /// The DNS pods that do worse than their peers, if only over one transport. Sorted.
@@ -111,9 +111,9 @@ impl<'a> RoundFacts<'a> {
 pub struct NameFacts<'a> {
     pub lookup: &'a LookedUp,
     pub polled: &'a Polled,
-    pub standing: Standing,
+    pub outcome: LookupOutcome,
     /// The step whose failure left the name without a usable address.
-    pub failed_step: Option<&'a Candidate>,
+    pub failed_step: Option<&'a SearchStep>,
     /// It is in the cluster's zone, or is short enough to be a Service's name.
     pub may_be_cluster_name: bool,
 }
@@ -123,35 +123,35 @@ impl<'a> NameFacts<'a> {
         let is_inside = is_cluster_name(&lookup.name, plan);
         let may_be_cluster_name = is_inside || lookup.name.matches('.').count() < 2;
         // A failure counts only at a step that could have been the name.
-        let could_be_it = |step: &&Candidate| match plan.pod_cluster_domain() {
-            Some(domain) if is_inside => step.tried.name.ends_with(domain),
+        let could_be_it = |step: &&SearchStep| match plan.pod_cluster_domain() {
+            Some(domain) if is_inside => step.result.name.ends_with(domain),
             _ => may_be_cluster_name || step.suffix.is_none(),
         };
         let failed =
-            lookup.walk.iter().filter(could_be_it).find(|it| it.standing == Standing::Failed);
-        let (standing, failed_step) = match lookup.found().or(failed) {
-            _ if lookup.found().is_some() && is_routable => (Standing::Found, None),
-            _ if lookup.walk.iter().any(|it| it.standing == Standing::Void) => {
-                (Standing::Void, None)
+            lookup.walk.iter().filter(could_be_it).find(|it| it.outcome == LookupOutcome::Failed);
+        let (outcome, failed_step) = match lookup.found().or(failed) {
+            _ if lookup.found().is_some() && is_routable => (LookupOutcome::Found, None),
+            _ if lookup.walk.iter().any(|it| it.outcome == LookupOutcome::Unmeasured) => {
+                (LookupOutcome::Unmeasured, None)
             }
-            None => (Standing::NotFound, None),
-            step => (Standing::Failed, step),
+            None => (LookupOutcome::NotFound, None),
+            step => (LookupOutcome::Failed, step),
         };
-        Self { lookup, polled, standing, failed_step, may_be_cluster_name }
+        Self { lookup, polled, outcome, failed_step, may_be_cluster_name }
     }
 
     /// The step at which a workload's lookup ends, if the name resolves.
-    pub fn last_step(&self) -> Option<&'a Candidate> {
-        self.lookup.walk.last().filter(|_| self.standing == Standing::Found)
+    pub fn last_step(&self) -> Option<&'a SearchStep> {
+        self.lookup.walk.last().filter(|_| self.outcome == LookupOutcome::Found)
     }
 
     pub fn met_silence(&self) -> bool {
-        let mut responses = self.failed_step.iter().flat_map(|step| step.tried.said());
-        responses.any(|said| matches!(said, Said::Silence(_)))
+        let mut responses = self.failed_step.iter().flat_map(|step| step.result.kinds());
+        responses.any(|kind| matches!(kind, ResponseKind::Silence(_)))
     }
 
     pub fn failed_over_tcp(&self) -> bool {
-        self.failed_step.is_some_and(Candidate::needed_tcp)
+        self.failed_step.is_some_and(SearchStep::needed_tcp)
     }
 }
 
@@ -159,7 +159,7 @@ impl<'a> NameFacts<'a> {
 pub fn worse_than_peers(peers: &[&Health<'_>]) -> Vec<SocketAddr> {
     let has_control = peers.iter().any(|health| health.has_steady_upstream());
     let fails_outside = |health: &Health<'_>| {
-        let (failed, tries) = health.outside_record();
+        let (failed, tries) = health.outside_failures_and_tries();
         health.resolves_outside() == Some(false)
             || (failed >= 4 && failed * 2 >= tries && health.losses_of(Wanted::Cluster) == 0)
     };
@@ -172,8 +172,8 @@ pub fn finding_at<'a>(
     servers: impl IntoIterator<Item = &'a Health<'a>>,
     fault: ServerFault,
 ) -> Diagnosed {
-    let accounts = servers.into_iter().filter_map(Health::account).collect();
-    DnsCause::Servers { fault, accounts }.into()
+    let results = servers.into_iter().filter_map(Health::results).collect();
+    DnsCause::Servers { fault, results }.into()
 }
 
 pub fn addresses(servers: &[&Health<'_>]) -> Vec<SocketAddr> {

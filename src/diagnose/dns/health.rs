@@ -1,11 +1,11 @@
 //! What one server's answers say about it.
 
 use super::series::{Series, usable};
-use crate::model::{Account, DnsDetails, Reply, Server, ServerRole, Transport, Wanted};
+use crate::model::{DnsDetails, Reply, Server, ServerResults, ServerRole, Transport, Wanted};
 
 pub struct Health<'a> {
     pub server: Server,
-    pub cells: Vec<Cell<'a>>,
+    pub checks: Vec<NameCheck<'a>>,
     /// The transport that workloads use.
     pub usual: Transport,
     /// The usual case, in which the address has two roles and is described once.
@@ -15,10 +15,10 @@ pub struct Health<'a> {
 }
 
 /// One kind of name, over one transport.
-pub struct Cell<'a> {
-    pub wanted: Wanted,
+pub struct NameCheck<'a> {
+    pub kind: Wanted,
     /// The cluster domain is a guess, so any reply will do.
-    pub is_guess: bool,
+    pub is_domain_guessed: bool,
     /// A DNS policy keeps this name from the pod, so it says nothing about the server.
     pub is_withheld: bool,
     pub main: Series<'a>,
@@ -26,7 +26,7 @@ pub struct Cell<'a> {
     pub second: Option<Series<'a>>,
 }
 
-impl Cell<'_> {
+impl NameCheck<'_> {
     pub fn transport(&self) -> Transport {
         self.main.question.transport
     }
@@ -35,7 +35,7 @@ impl Cell<'_> {
         self.is_withheld
             || self.series().any(|series| match series.reply() {
                 Some(reply) => self.accepts(reply),
-                None => self.is_guess && series.got_any_reply(),
+                None => self.is_domain_guessed && series.got_any_reply(),
             })
     }
 
@@ -45,8 +45,8 @@ impl Cell<'_> {
     }
 
     fn accepts(&self, reply: &Reply) -> bool {
-        self.wanted == Wanted::External
-            || self.is_guess
+        self.kind == Wanted::External
+            || self.is_domain_guessed
             || reply.truncated
             || !reply.addresses.is_empty()
     }
@@ -73,35 +73,35 @@ impl<'a> Health<'a> {
     }
 
     pub fn replies(&self) -> bool {
-        self.cells.iter().any(Cell::replies)
+        self.checks.iter().any(NameCheck::replies)
     }
 
     pub fn replies_over(&self, transport: Transport) -> bool {
-        self.over(transport).any(Cell::replies)
+        self.over(transport).any(NameCheck::replies)
     }
 
     /// `None` if it was not asked for a cluster name that ought to exist.
     pub fn knows_cluster(&self) -> Option<bool> {
-        self.any_passes(|cell| {
-            cell.wanted == Wanted::Cluster && !cell.is_guess && !cell.is_withheld
+        self.any_passes(|check| {
+            check.kind == Wanted::Cluster && !check.is_domain_guessed && !check.is_withheld
         })
     }
 
     /// An error over the usual transport is final: no resolver tries the other one after it.
     pub fn resolves_outside(&self) -> Option<bool> {
-        match self.cell(Wanted::External) {
-            Some(cell) if cell.replies() => Some(cell.passes()),
-            _ => self.any_passes(|cell| cell.wanted == Wanted::External),
+        match self.check(Wanted::External) {
+            Some(check) if check.replies() => Some(check.passes()),
+            _ => self.any_passes(|check| check.kind == Wanted::External),
         }
     }
 
     /// Whether it said that the cluster name does not exist, as opposed to failing to say.
     pub fn denies_cluster(&self) -> bool {
-        !self.is_up() && self.of(Wanted::Cluster).any(|cell| cell.main.reply().is_some())
+        !self.is_up() && self.of(Wanted::Cluster).any(|check| check.main.reply().is_some())
     }
 
     /// Whether it is a working resolver, though not of this cluster domain.
-    pub fn is_stranger(&self) -> bool {
+    pub fn is_non_cluster_resolver(&self) -> bool {
         self.denies_cluster() || (!self.is_up() && self.resolves_outside() == Some(true))
     }
 
@@ -111,28 +111,28 @@ impl<'a> Health<'a> {
         self.losses_of(Wanted::Cluster) + self.losses_of(Wanted::External)
     }
 
-    pub fn losses_of(&self, wanted: Wanted) -> usize {
-        let lost = |cell: &Cell<'_>| {
-            let is_alone = cell.wanted == Wanted::Cluster
-                && !cell.passes()
-                && self.replies_over(cell.transport());
+    pub fn losses_of(&self, kind: Wanted) -> usize {
+        let lost = |check: &NameCheck<'_>| {
+            let is_alone = check.kind == Wanted::Cluster
+                && !check.passes()
+                && self.replies_over(check.transport());
             match is_alone && self.knows_cluster() == Some(true) {
-                true => cell.main.tries().max(2),
-                false => cell.decisive().losses(),
+                true => check.main.tries().max(2),
+                false => check.decisive().losses(),
             }
         };
-        self.of(wanted).map(lost).sum()
+        self.of(kind).map(lost).sum()
     }
 
     /// The failed tries for outside names, and all tries. The transport that workloads do not use
     /// counts only if it works at all.
-    pub fn outside_record(&self) -> (usize, usize) {
-        let counts = |cell: &&Cell<'_>| match cell.transport() == self.usual {
+    pub fn outside_failures_and_tries(&self) -> (usize, usize) {
+        let counts = |check: &&NameCheck<'_>| match check.transport() == self.usual {
             true => self.replies_over(self.usual),
-            false => cell.passes(),
+            false => check.passes(),
         };
-        let cells = self.of(Wanted::External).filter(counts);
-        cells.map(Cell::decisive).fold((0, 0), |(failed, tries), series| {
+        let checks = self.of(Wanted::External).filter(counts);
+        checks.map(NameCheck::decisive).fold((0, 0), |(failed, tries), series| {
             (failed + series.failures(), tries + series.tries())
         })
     }
@@ -141,37 +141,37 @@ impl<'a> Health<'a> {
     pub fn has_steady_upstream(&self) -> bool {
         self.is_up()
             && self.resolves_outside() == Some(true)
-            && self.outside_record().0 <= 1
+            && self.outside_failures_and_tries().0 <= 1
             && !self.fails_uncached
     }
 
     /// The one over the transport that workloads use.
-    pub fn cell(&self, wanted: Wanted) -> Option<&Cell<'a>> {
-        self.of(wanted).find(|cell| cell.transport() == self.usual)
+    pub fn check(&self, kind: Wanted) -> Option<&NameCheck<'a>> {
+        self.of(kind).find(|check| check.transport() == self.usual)
     }
 
-    pub fn of(&self, wanted: Wanted) -> impl Iterator<Item = &Cell<'a>> {
-        self.cells.iter().filter(move |cell| cell.wanted == wanted)
+    pub fn of(&self, kind: Wanted) -> impl Iterator<Item = &NameCheck<'a>> {
+        self.checks.iter().filter(move |check| check.kind == kind)
     }
 
-    pub fn is_void(&self) -> bool {
-        self.cells.iter().any(|cell| cell.main.is_void())
+    pub fn is_unmeasured(&self) -> bool {
+        self.checks.iter().any(|check| check.main.is_unmeasured())
     }
 
-    pub fn over(&self, transport: Transport) -> impl Iterator<Item = &Cell<'a>> {
-        self.cells.iter().filter(move |cell| cell.transport() == transport)
+    pub fn over(&self, transport: Transport) -> impl Iterator<Item = &NameCheck<'a>> {
+        self.checks.iter().filter(move |check| check.transport() == transport)
     }
 
     /// `None` where another role of the same address speaks for it.
-    pub fn account(&self) -> Option<Account> {
+    pub fn results(&self) -> Option<ServerResults> {
         if self.is_nameserver_and_service && self.server.role != ServerRole::ResolvConf {
             return None;
         }
         let [udp, tcp] = Transport::BOTH.map(|transport| {
-            let decisive = self.over(transport).map(Cell::decisive);
+            let decisive = self.over(transport).map(NameCheck::decisive);
             decisive.map(|series| (series.question.name.clone(), series.tally())).collect()
         });
-        Some(Account {
+        Some(ServerResults {
             server: self.server,
             is_also_service: self.is_nameserver_and_service,
             udp,
@@ -180,22 +180,23 @@ impl<'a> Health<'a> {
     }
 
     pub fn details(&self) -> impl Iterator<Item = DnsDetails> {
-        self.cells.iter().filter_map(|cell| {
-            let answer = cell.main.first()?;
-            let answered = usable(answer).is_some() || (cell.is_guess && answer.outcome.is_ok());
+        self.checks.iter().filter_map(|check| {
+            let answer = check.main.first()?;
+            let answered =
+                usable(answer).is_some() || (check.is_domain_guessed && answer.outcome.is_ok());
             Some(DnsDetails {
                 server: self.server,
-                query: cell.wanted,
-                transport: cell.transport(),
-                success: answered && cell.passes(),
+                query: check.kind,
+                transport: check.transport(),
+                success: answered && check.passes(),
                 answer: answer.clone(),
             })
         })
     }
 
     /// `None` if no cell is relevant.
-    fn any_passes(&self, is_relevant: impl Fn(&Cell<'_>) -> bool) -> Option<bool> {
-        let relevant = self.cells.iter().filter(|cell| is_relevant(cell));
-        relevant.map(Cell::passes).max()
+    fn any_passes(&self, is_relevant: impl Fn(&NameCheck<'_>) -> bool) -> Option<bool> {
+        let relevant = self.checks.iter().filter(|check| is_relevant(check));
+        relevant.map(NameCheck::passes).max()
     }
 }

@@ -44,7 +44,7 @@ impl Hints {
         });
         let was_polled = judged.verdict.judged.contains(&Subject::node_wide(Topic::Answers));
         let renew =
-            |is_needed, left: u8| if is_needed { WATCHFUL_ROUNDS } else { left.saturating_sub(1) };
+            |is_needed, left: u8| if is_needed { ROUNDS_TO_CLEAR } else { left.saturating_sub(1) };
         Self {
             coverage,
             suspect_pods: judged.failing_pods.clone(),
@@ -88,4 +88,4 @@ impl Hints {
 
 const THOROUGH_EVERY: usize = 8;
 /// The agent needs three good rounds to clear a finding, and each has to look for it.
-const WATCHFUL_ROUNDS: u8 = 3;
+const ROUNDS_TO_CLEAR: u8 = 3;

@@ -2,7 +2,6 @@
 //! which subjects were tested.
 
 use super::{
-    candidate::Standing,
     facts::{NameFacts, RoundFacts, owners},
     health::Health,
     hints::Hints,
@@ -10,11 +9,12 @@ use super::{
     lookup::is_cluster_name,
     round::{Judged, Observed},
     rules::{Group, Match, Matches, RULES},
-    servers::Survey,
+    step::LookupOutcome,
+    survey::Survey,
 };
 use crate::{
     diagnose::Verdict,
-    model::{Cause, Diagnosed, DnsCause, Harm, Plan, Proxy, Subject, Target, Topic, Via},
+    model::{Cause, Diagnosed, DnsCause, Impact, Plan, Proxy, Subject, Target, Topic, Via},
 };
 
 pub fn judge(plan: &Plan, hints: &Hints, observed: &Observed) -> Judged {
@@ -86,10 +86,10 @@ fn merge(known: &mut Diagnosed, new: &Diagnosed) -> bool {
         (EdnsFailing { names, .. }, EdnsFailing { names: more, .. }) => {
             names.extend_from_slice(more);
         }
-        (Slow { walk, names, harm, .. }, Slow { walk: new_walk, harm: new_harm, .. }) => {
+        (Slow { walk, names, impacts, .. }, Slow { walk: new_walk, impacts: new_impacts, .. }) => {
             *names += 1;
-            if Harm::worst(new_harm) >= Harm::worst(harm) {
-                (*walk, *harm, known.level) = (new_walk.clone(), new_harm.clone(), new.level);
+            if Impact::worst(new_impacts) >= Impact::worst(impacts) {
+                (*walk, *impacts, known.level) = (new_walk.clone(), new_impacts.clone(), new.level);
             }
         }
         _ => return false,
@@ -152,7 +152,7 @@ fn add_subjects(facts: &RoundFacts<'_>, matches: &Matches, verdict: &mut Verdict
 /// Whether the lookup ended in an answer, right or wrong, as opposed to errors or no verdict.
 fn is_answered(name: &NameFacts<'_>, matches: &[Match]) -> bool {
     let is_answer = |cause: &DnsCause| !matches!(cause, DnsCause::NamesFailing { .. });
-    name.standing == Standing::Found || matches.iter().filter_map(Match::cause).any(is_answer)
+    name.outcome == LookupOutcome::Found || matches.iter().filter_map(Match::cause).any(is_answer)
 }
 
 fn proxy_of(target: &Target) -> Option<&Proxy> {

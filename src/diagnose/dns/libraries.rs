@@ -6,33 +6,33 @@ use std::time::Duration;
 
 use crate::model::{
     Effect, Flaw, Library, Rcode, ResolvConf,
-    Said::{self, Alias, Answered, Code, Empty},
+    ResponseKind::{self, Alias, Answered, Code, Empty},
 };
 
 /// One server's response to one question, and how long it took.
 #[derive(Clone, Debug)]
-pub struct Heard {
-    pub said: Said,
+pub struct TimedResponse {
+    pub kind: ResponseKind,
     pub after: Duration,
 }
 
-impl Heard {
-    pub const fn at_once(said: Said) -> Self {
-        Self { said, after: Duration::ZERO }
+impl TimedResponse {
+    pub const fn at_once(kind: ResponseKind) -> Self {
+        Self { kind, after: Duration::ZERO }
     }
 
     /// What a library has if it accepts a reply until `deadline`, and else gives up after `timeout`.
     fn within(&self, deadline: Duration, timeout: Duration) -> Self {
-        let is_reply = self.said.is_final() || matches!(self.said, Code(_));
+        let is_reply = self.kind.is_final() || matches!(self.kind, Code(_));
         match is_reply && self.after <= deadline {
             true => self.clone(),
-            false => Self { said: NOTHING, after: timeout },
+            false => Self { kind: NOTHING, after: timeout },
         }
     }
 }
 
 /// The answers for A and for AAAA.
-pub type Pair = [Heard; 2];
+pub type Pair = [TimedResponse; 2];
 
 /// The answers for each name that a lookup may try, from each nameserver in order.
 #[derive(Clone, Debug, Default)]
@@ -88,21 +88,21 @@ fn glibc(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let deadline = conf.timeout * conf.attempts.into();
     let (mut took, mut last) = (Duration::ZERO, NOTHING);
     for pair in (0..conf.attempts).flat_map(|_| servers) {
-        let [a, aaaa] = pair.each_ref().map(|heard| heard.within(deadline, conf.timeout));
-        let aaaa = if conf.no_aaaa { Heard::at_once(Empty) } else { aaaa };
+        let [a, aaaa] = pair.each_ref().map(|response| response.within(deadline, conf.timeout));
+        let aaaa = if conf.no_aaaa { TimedResponse::at_once(Empty) } else { aaaa };
         took += both(&a, &aaaa, conf.single_request);
-        let tries_next_server = |said: &Said| {
-            matches!(*said, NOTHING | Code(Rcode::ServFail | Rcode::Refused | Rcode::NOTIMP))
+        let tries_next_server = |kind: &ResponseKind| {
+            matches!(*kind, NOTHING | Code(Rcode::ServFail | Rcode::Refused | Rcode::NOTIMP))
         };
-        if a.said == NOTHING || (tries_next_server(&a.said) && tries_next_server(&aaaa.said)) {
-            last = a.said;
+        if a.kind == NOTHING || (tries_next_server(&a.kind) && tries_next_server(&aaaa.kind)) {
+            last = a.kind;
             continue;
         }
         // Before it gives up on AAAA, it asks one at a time, and then from a new socket.
-        if aaaa.said == NOTHING {
+        if aaaa.kind == NOTHING {
             took += conf.timeout * if conf.single_request { 1 } else { 2 };
         }
-        let next = match (&a.said, &aaaa.said) {
+        let next = match (&a.kind, &aaaa.kind) {
             (Answered, _) | (_, Answered) => Next::Stop { found: true },
             (Alias(_), _) | (_, Alias(_)) => Next::Stop { found: false },
             (a, _) if a.is_final() || tries_next_server(a) => Next::Search,
@@ -116,13 +116,13 @@ fn glibc(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
 /// Asks all servers at once, ignores errors, and needs both answers.
 fn musl(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let [a, aaaa] = [0, 1].map(|record| {
-        let finals = servers.iter().map(|pair| &pair[record]).filter(|it| it.said.is_final());
-        let first = finals.min_by_key(|heard| heard.after);
-        first.unwrap_or(&Heard::at_once(NOTHING)).within(conf.timeout, conf.timeout)
+        let finals = servers.iter().map(|pair| &pair[record]).filter(|it| it.kind.is_final());
+        let first = finals.min_by_key(|response| response.after);
+        first.unwrap_or(&TimedResponse::at_once(NOTHING)).within(conf.timeout, conf.timeout)
     });
-    let next = match (&a.said, &aaaa.said) {
+    let next = match (&a.kind, &aaaa.kind) {
         (&NOTHING, _) => Next::Stop { found: false },
-        (&Said::NXDOMAIN, _) | (_, &Said::NXDOMAIN) => Next::Search,
+        (&ResponseKind::NXDOMAIN, _) | (_, &ResponseKind::NXDOMAIN) => Next::Search,
         (_, &NOTHING) => Next::Stop { found: false },
         (a, aaaa) => Next::Stop { found: *a == Answered || *aaaa == Answered },
     };
@@ -132,25 +132,25 @@ fn musl(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
 /// Follows each type through the servers by itself, and searches on after anything but an address.
 fn go(servers: &[Pair], conf: &ResolvConf) -> (Next, Duration) {
     let [a, aaaa] = [0, 1].map(|record| {
-        let mut sum = Heard::at_once(NOTHING);
+        let mut sum = TimedResponse::at_once(NOTHING);
         for pair in (0..conf.attempts).flat_map(|_| servers) {
-            if !sum.said.is_final() {
-                let heard = pair[record].within(conf.timeout, conf.timeout);
-                sum = Heard { said: heard.said, after: sum.after + heard.after };
+            if !sum.kind.is_final() {
+                let response = pair[record].within(conf.timeout, conf.timeout);
+                sum = TimedResponse { kind: response.kind, after: sum.after + response.after };
             }
         }
         sum
     });
-    let found = a.said == Answered || aaaa.said == Answered;
+    let found = a.kind == Answered || aaaa.kind == Answered;
     (if found { Next::Stop { found } } else { Next::Search }, both(&a, &aaaa, conf.single_request))
 }
 
-fn both(a: &Heard, aaaa: &Heard, in_turn: bool) -> Duration {
+fn both(a: &TimedResponse, aaaa: &TimedResponse, in_turn: bool) -> Duration {
     if in_turn { a.after + aaaa.after } else { a.after.max(aaaa.after) }
 }
 
 /// Stands for every response that a library would not take for a reply.
-const NOTHING: Said = Said::NotAsked;
+const NOTHING: ResponseKind = ResponseKind::NotAsked;
 
 #[cfg(test)]
 mod tests {
@@ -161,34 +161,34 @@ mod tests {
         let pair = |text: &str| {
             let after = Duration::from_millis(100) * text[2..].parse().unwrap_or(0);
             [0, 1].map(|index| {
-                let said = match text.as_bytes()[index] {
-                    b'a' => Said::Answered,
-                    b'c' => Said::Alias("gone.test".into()),
-                    b'e' => Said::Empty,
-                    b'n' => Said::NXDOMAIN,
-                    b's' => Said::Code(Rcode::ServFail),
-                    b'r' => Said::Code(Rcode::Refused),
-                    b'i' => Said::Code(Rcode::NOTIMP),
-                    b'f' => Said::Code(Rcode::FORMERR),
-                    b'w' => Said::Renamed("other.test".into()),
-                    _ => Said::Silence(after),
+                let kind = match text.as_bytes()[index] {
+                    b'a' => ResponseKind::Answered,
+                    b'c' => ResponseKind::Alias("gone.test".into()),
+                    b'e' => ResponseKind::Empty,
+                    b'n' => ResponseKind::NXDOMAIN,
+                    b's' => ResponseKind::Code(Rcode::ServFail),
+                    b'r' => ResponseKind::Code(Rcode::Refused),
+                    b'i' => ResponseKind::Code(Rcode::NOTIMP),
+                    b'f' => ResponseKind::Code(Rcode::FORMERR),
+                    b'w' => ResponseKind::Renamed("other.test".into()),
+                    _ => ResponseKind::Silence(after),
                 };
-                Heard { said, after }
+                TimedResponse { kind, after }
             })
         };
         text.split('|').map(pair).collect()
     }
 
     /// The seconds that glibc, musl and Go take, or `!` for a failure. The last name is the bare one.
-    fn fates(conf: &ResolvConf, names: &str) -> String {
+    fn outcomes(conf: &ResolvConf, names: &str) -> String {
         let mut suffixed: Vec<_> = names.split(' ').map(servers).collect();
         let answers = Answers { as_is: suffixed.pop().unwrap(), suffixed };
-        let fates =
+        let outcomes =
             Library::ALL.map(|library| match resolve(library, "sts.lab.test", conf, &answers) {
                 Effect::Takes(time) => time.as_secs_f32().to_string(),
                 _ => "!".to_owned(),
             });
-        fates.join(" ")
+        outcomes.join(" ")
     }
 
     #[test]
@@ -226,7 +226,7 @@ mod tests {
             ("nn ae15|nn", "1.5 ! 1.5"),
             ("nn ae60", "6 ! !"),
         ] {
-            assert_eq!(fates(&conf, names), expected, "{names}");
+            assert_eq!(outcomes(&conf, names), expected, "{names}");
         }
     }
 
@@ -242,7 +242,7 @@ mod tests {
             (ResolvConf { single_request: true, ..usual() }, "nn ae10", "2 1 2"),
             (ResolvConf { flaws: vec![Flaw::LongSearchLine], ..usual() }, "ae nn", "0 ! 0"),
         ] {
-            assert_eq!(fates(&conf, names), expected, "{names}");
+            assert_eq!(outcomes(&conf, names), expected, "{names}");
         }
     }
 }

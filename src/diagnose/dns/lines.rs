@@ -1,16 +1,17 @@
 //! Writes a report's DNS checks: a line for each server and transport, and one for each name.
 
 use super::{
-    candidate::Standing,
     facts::{NameFacts, RoundFacts, owners},
-    health::{Cell, Health},
+    health::{Health, NameCheck},
     lookup::LookedUp,
     rules::{Match, Matches},
+    step::LookupOutcome,
 };
 use crate::{
     diagnose::Verdict,
     model::{
-        Area, Check, CheckStatus, DnsCause, Effect, Harm, ServerRole, Topic, Transport, list, span,
+        Area, Check, CheckStatus, DnsCause, Effect, Impact, ServerRole, Topic, Transport, list,
+        span,
     },
 };
 
@@ -36,16 +37,16 @@ pub fn add(facts: &RoundFacts<'_>, matches: &Matches, verdict: &mut Verdict) {
 }
 
 fn add_server(health: &Health<'_>, verdict: &mut Verdict) {
-    let Some(account) = health.account() else { return };
+    let Some(results) = health.results() else { return };
     for transport in Transport::BOTH {
-        let status = match health.over(transport).all(Cell::is_clean) {
+        let status = match health.over(transport).all(NameCheck::is_clean) {
             true => CheckStatus::Ok,
-            false if health.is_void() => CheckStatus::Skipped,
+            false if health.is_unmeasured() => CheckStatus::Skipped,
             false => CheckStatus::Failure,
         };
-        let name = format!("{} over {transport}", account.title());
-        let times = health.over(transport).filter_map(|cell| Some(cell.main.first()?.duration));
-        let check = Check::new(Area::Dns, name, status, account.over(transport));
+        let name = format!("{} over {transport}", results.title());
+        let times = health.over(transport).filter_map(|check| Some(check.main.first()?.duration));
+        let check = Check::new(Area::Dns, name, status, results.over(transport));
         verdict.line(check.took(times.max()), SERVER_TOPICS);
     }
 }
@@ -54,9 +55,11 @@ fn describe(name: &NameFacts<'_>, matches: &[Match]) -> (CheckStatus, String) {
     let lookup = name.lookup;
     let causes: Vec<_> = matches.iter().filter_map(Match::cause).collect();
     let step = lookup.found().or(lookup.as_is());
-    let answers = || step.map(|step| step.tried.to_string()).unwrap_or_default();
+    let answers = || step.map(|step| step.result.to_string()).unwrap_or_default();
     match causes[..] {
-        [] if name.standing == Standing::Found => (CheckStatus::Ok, addresses_and_origin(lookup)),
+        [] if name.outcome == LookupOutcome::Found => {
+            (CheckStatus::Ok, addresses_and_origin(lookup))
+        }
         [] => (CheckStatus::Skipped, answers()),
         _ => (CheckStatus::Failure, describe_trouble(lookup, &causes).unwrap_or_else(answers)),
     }
@@ -72,7 +75,7 @@ fn describe_trouble(lookup: &LookedUp, causes: &[&DnsCause]) -> Option<String> {
         _ => 0,
     };
     let suffixes = causes.iter().filter_map(|cause| match cause {
-        DnsCause::SuffixFailing { tried, .. } => Some(format!("{}: {tried}", tried.name)),
+        DnsCause::SuffixFailing { result, .. } => Some(format!("{}: {result}", result.name)),
         _ => None,
     });
     let but = match causes.iter().min_by_key(rank)? {
@@ -85,15 +88,15 @@ fn describe_trouble(lookup: &LookedUp, causes: &[&DnsCause]) -> Option<String> {
         }
         DnsCause::AnswersDisagree { .. } => "not in every answer".to_owned(),
         DnsCause::SuffixFailing { .. } => format!("first {}", list(suffixes)),
-        DnsCause::AaaaFailing { .. } => format!("AAAA {}", last.tried.aaaa),
+        DnsCause::AaaaFailing { .. } => format!("AAAA {}", last.result.aaaa),
         DnsCause::EdnsFailing { .. } => "not with EDNS".to_owned(),
         DnsCause::OnlyAaaaAnswered { .. } | DnsCause::NotSearchedByMusl { .. } => {
-            match last.tried.a.failed > 0 || last.suffix.is_none() {
-                true => format!("A {}", last.tried.a),
-                false => format!("only as {}", last.tried.name),
+            match last.result.a.failed > 0 || last.suffix.is_none() {
+                true => format!("A {}", last.result.a),
+                false => format!("only as {}", last.result.name),
             }
         }
-        DnsCause::Slow { harm, .. } => match Harm::worst(harm)? {
+        DnsCause::Slow { impacts, .. } => match Impact::worst(impacts)? {
             Effect::Takes(time) => format!("a workload waits {}", span(time)),
             _ => "too late for a workload".to_owned(),
         },
@@ -105,7 +108,7 @@ fn describe_trouble(lookup: &LookedUp, causes: &[&DnsCause]) -> Option<String> {
 /// The addresses, with the suffix and the server that gave them where those are unusual.
 fn addresses_and_origin(lookup: &LookedUp) -> String {
     let suffixed = lookup.found().filter(|step| step.suffix.is_some() && !lookup.is_autopath());
-    let suffixed = suffixed.map(|step| format!(" as {}", step.tried.name)).unwrap_or_default();
+    let suffixed = suffixed.map(|step| format!(" as {}", step.result.name)).unwrap_or_default();
     let addresses = list(lookup.addresses());
     match lookup.resolver.server.role {
         ServerRole::ResolvConf => format!("{addresses}{suffixed}"),

@@ -3,9 +3,9 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    candidate::{Candidate, Standing},
     libraries::{Answers, Pair},
     series::DnsLog,
+    step::{LookupOutcome, SearchStep},
 };
 use crate::model::{DnsPlan, Query, Server, ServerRole, Transport, Walk, Wanted};
 
@@ -36,9 +36,9 @@ pub struct LookedUp {
     pub spoilt: usize,
     pub(super) resolver: Resolver,
     /// What a workload would have tried, in order, up to the first that has an address.
-    pub(super) walk: Vec<Candidate>,
+    pub(super) walk: Vec<SearchStep>,
     /// The name by itself, where the walk ended at a suffix before reaching it.
-    pub(super) absolute: Option<Candidate>,
+    pub(super) absolute: Option<SearchStep>,
 }
 
 impl Lookup<'_> {
@@ -62,18 +62,18 @@ impl Lookup<'_> {
     }
 
     /// The suffixes are asked all at once, which shows the same as asking in turn and is quicker.
-    fn walk(&self, log: &DnsLog) -> (Vec<Candidate>, Option<Candidate>) {
+    fn walk(&self, log: &DnsLog) -> (Vec<SearchStep>, Option<SearchStep>) {
         let conf = &self.plan.resolv_conf;
         let Resolver { server, transport, .. } = self.resolver;
         // When a nameserver fails, a workload turns to those after it in resolv.conf.
         let later = || self.plan.nameservers().skip(server.index + 1);
         let fallbacks = || later().filter(|_| server.role == ServerRole::ResolvConf);
-        let ask = |suffix| Candidate::read(self.name, suffix, server, fallbacks(), transport, log);
+        let ask = |suffix| SearchStep::read(self.name, suffix, server, fallbacks(), transport, log);
         let as_is_first = conf.tries_as_is_first(self.name);
         let mut walk = Vec::new();
         if as_is_first {
             walk.push(ask(None));
-            if self.name.ends_with('.') || walk[0].standing != Standing::NotFound {
+            if self.name.ends_with('.') || walk[0].outcome != LookupOutcome::NotFound {
                 return (walk, None);
             }
         }
@@ -81,7 +81,7 @@ impl Lookup<'_> {
             conf.search.iter().filter(|suffix| self.name.len() + 1 + suffix.len() <= MAX_NAME);
         for suffix in fitting {
             let step = ask(Some(suffix));
-            let is_found = step.standing == Standing::Found;
+            let is_found = step.outcome == LookupOutcome::Found;
             let may_be_hijack = !as_is_first && !self.is_short_name_in(suffix) && !step.is_autopath;
             walk.push(step);
             if is_found {
@@ -105,7 +105,7 @@ impl Lookup<'_> {
 impl LookedUp {
     /// Where to connect. If a search suffix captured the name, its true addresses.
     pub fn addresses(&self) -> &[IpAddr] {
-        self.found().map_or(&[], |found| &found.tried.addresses)
+        self.found().map_or(&[], |found| &found.result.addresses)
     }
 
     /// Whether the query for one family failed, so that the name may have more addresses.
@@ -114,33 +114,33 @@ impl LookedUp {
     }
 
     /// The step that gave the addresses.
-    pub(super) fn found(&self) -> Option<&Candidate> {
-        let last = self.walk.last().filter(|last| last.standing == Standing::Found);
+    pub(super) fn found(&self) -> Option<&SearchStep> {
+        let last = self.walk.last().filter(|last| last.outcome == LookupOutcome::Found);
         self.hijack().map(|(_, absolute)| absolute).or(last)
     }
 
     /// The step that asked for the name without a suffix, if the walk came to it.
-    pub(super) fn as_is(&self) -> Option<&Candidate> {
+    pub(super) fn as_is(&self) -> Option<&SearchStep> {
         self.walk.iter().find(|step| step.suffix.is_none())
     }
 
     /// The sum of the times of all responses. `None` if some question got no final answer.
     pub(super) fn wait(&self) -> Option<Duration> {
-        let mut last = self.walk.iter().filter_map(|step| step.heard.last()).flatten();
-        let all = self.walk.iter().flat_map(|step| step.heard.as_flattened());
-        last.all(|it| it.said.is_final()).then(|| all.map(|it| it.after).sum())
+        let mut last = self.walk.iter().filter_map(|step| step.responses.last()).flatten();
+        let all = self.walk.iter().flat_map(|step| step.responses.as_flattened());
+        last.all(|it| it.kind.is_final()).then(|| all.map(|it| it.after).sum())
     }
 
     /// The suffixed name that workloads get, and the absolute one that they should get.
-    pub(super) fn hijack(&self) -> Option<(&Candidate, &Candidate)> {
+    pub(super) fn hijack(&self) -> Option<(&SearchStep, &SearchStep)> {
         let (found, absolute) = (self.walk.last()?, self.absolute.as_ref()?);
-        let true_addresses = &absolute.tried.addresses;
-        let agree = found.tried.addresses.iter().any(|address| true_addresses.contains(address));
+        let true_addresses = &absolute.result.addresses;
+        let agree = found.result.addresses.iter().any(|address| true_addresses.contains(address));
         (!true_addresses.is_empty() && !agree).then_some((found, absolute))
     }
 
     /// The walk as the libraries' models take it, with each step read by `read`.
-    pub(super) fn answers(&self, read: impl Fn(usize, &Candidate) -> Vec<Pair>) -> Answers {
+    pub(super) fn answers(&self, read: impl Fn(usize, &SearchStep) -> Vec<Pair>) -> Answers {
         let mut answers = Answers::default();
         for (index, step) in self.walk.iter().enumerate() {
             match step.suffix {
@@ -150,7 +150,7 @@ impl LookedUp {
         }
         // A library that passes over the suffix which has the name goes on to the name itself.
         if let Some(last) = self.walk.last().filter(|_| {
-            self.absolute.as_ref().is_some_and(|own| own.standing == Standing::Found)
+            self.absolute.as_ref().is_some_and(|own| own.outcome == LookupOutcome::Found)
                 || self.is_autopath()
         }) {
             answers.as_is = read(self.walk.len() - 1, last);
@@ -164,7 +164,7 @@ impl LookedUp {
 
     pub(super) fn evidence(&self) -> Walk {
         let Resolver { server, transport, .. } = self.resolver;
-        let steps = self.walk.iter().map(|step| step.tried.clone()).collect();
+        let steps = self.walk.iter().map(|step| step.result.clone()).collect();
         Walk { name: self.name.clone(), server, transport, steps }
     }
 }

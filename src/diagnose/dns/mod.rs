@@ -1,9 +1,8 @@
 //! Tells DNS faults apart.
 //!
-//! A round surveys the servers (`servers`), looks each name up through one of them (`lookup`), asks
+//! A round surveys the servers (`survey`), looks each name up through one of them (`lookup`), asks
 //! again to confirm (`poll`), and measures loss (`sample`). `judge` then applies the list in `rules`.
 
-mod candidate;
 mod choice;
 mod facts;
 mod health;
@@ -17,7 +16,8 @@ mod round;
 mod rules;
 mod sample;
 mod series;
-mod servers;
+mod step;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod uncached;
@@ -30,4 +30,4 @@ pub use poll::{Poll, Polled};
 pub use round::{Judged, Observed};
 pub use sample::{Sample, wanted_of_kept_socket};
 pub use series::DnsLog;
-pub use servers::Survey;
+pub use survey::Survey;

@@ -5,13 +5,13 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    candidate::{Candidate, Standing},
     lookup::{LookedUp, needs_other_dns},
-    series::{DnsLog, is_failure, most_telling, stalled_or, usable},
+    series::{DnsLog, is_failure, most_informative, stalled_or, usable},
+    step::{LookupOutcome, SearchStep},
 };
 use crate::model::{
-    Answer, DnsPlan, Manner, Opinion, Query, Question, RecordType, Said, Server, ServerRole, Tally,
-    Transport,
+    Answer, DnsPlan, ExistenceCounts, Manner, Query, QueryTally, Question, RecordType,
+    ResponseKind, Server, ServerRole, Transport,
 };
 
 /// The inquiry that follows a lookup.
@@ -21,7 +21,7 @@ pub struct Poll<'a> {
     /// The full name that the lookup found, or should have found.
     name: String,
     /// The step of the lookup that asked for it, whose answers count as the first votes.
-    step: Option<&'a Candidate>,
+    step: Option<&'a SearchStep>,
     /// The types to poll. None if only the time is in question.
     records: Vec<RecordType>,
     is_slow: bool,
@@ -30,12 +30,12 @@ pub struct Poll<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Polled {
     pub(super) name: String,
-    pub(super) opinions: Vec<Opinion>,
+    pub(super) counts: Vec<ExistenceCounts>,
     pub(super) addresses: Vec<IpAddr>,
     /// Errors and silences from the server that answered the same question at other tries.
     pub(super) losses: usize,
     /// The tries with EDNS, if all of them failed and no plain one did.
-    pub(super) failing_edns: Option<Tally>,
+    pub(super) failing_edns: Option<QueryTally>,
     /// For each step of a slow lookup, how long A and AAAA took the second time.
     pub(super) second_times: Vec<Option<[Duration; 2]>>,
 }
@@ -44,9 +44,10 @@ impl<'a> Poll<'a> {
     /// `None` if there is nothing to ask.
     pub fn new(lookup: &'a LookedUp, plan: &'a DnsPlan, is_thorough: bool) -> Option<Self> {
         let found = lookup.found();
-        let is_denied = lookup.as_is().is_some_and(|step| step.standing == Standing::NotFound);
-        let is_half_denied =
-            found.is_some_and(|step| step.heard[0].iter().any(|it| it.said == Said::NXDOMAIN));
+        let is_denied = lookup.as_is().is_some_and(|step| step.outcome == LookupOutcome::NotFound);
+        let is_half_denied = found.is_some_and(|step| {
+            step.responses[0].iter().any(|it| it.kind == ResponseKind::NXDOMAIN)
+        });
         // Each repeat of a long answer would cost a TCP connection.
         let is_cheap = found.is_some_and(|found| !found.needed_tcp());
         let records = match found {
@@ -54,7 +55,7 @@ impl<'a> Poll<'a> {
             Some(found)
                 if is_cheap && (is_thorough || found.is_partial || lookup.hijack().is_some()) =>
             {
-                let has_v4 = found.tried.a.said == Said::Answered;
+                let has_v4 = found.result.a.kind == ResponseKind::Answered;
                 vec![if has_v4 { RecordType::A } else { RecordType::Aaaa }]
             }
             None if is_denied || needs_other_dns(&lookup.name, plan) => vec![RecordType::A],
@@ -65,16 +66,16 @@ impl<'a> Poll<'a> {
             return None;
         }
         let name = match found {
-            Some(found) if !lookup.is_autopath() => found.tried.name.clone(),
+            Some(found) if !lookup.is_autopath() => found.result.name.clone(),
             _ => full_name(&lookup.name, plan),
         };
-        let step = found.or_else(|| lookup.walk.iter().find(|step| step.tried.name == name));
+        let step = found.or_else(|| lookup.walk.iter().find(|step| step.result.name == name));
         Some(Self { lookup, plan, name, step, records, is_slow })
     }
 
     pub fn wanted(&self, log: &DnsLog) -> Vec<Query> {
         let mut wanted = Vec::new();
-        for (server, times) in self.voters(log) {
+        for (server, times) in self.servers_to_ask(log) {
             for &record in &self.records {
                 let repeat = |attempt| self.query(server, record, attempt, Manner::Plain);
                 wanted.extend((1..=times).map(repeat));
@@ -96,27 +97,26 @@ impl<'a> Poll<'a> {
 
     /// `lag` is how long this process was held up meanwhile, which is not the server's time.
     pub fn finish(&self, log: &DnsLog, lag: Duration) -> Polled {
-        let voters = self.voters(log);
-        let opinions = voters.iter().flat_map(|(server, _)| {
-            self.records.iter().map(|&record| self.opinion(*server, record, log))
+        let servers = self.servers_to_ask(log);
+        let counts = servers.iter().flat_map(|(server, _)| {
+            self.records.iter().map(|&record| self.count(*server, record, log))
         });
-        let opinions: Vec<_> =
-            opinions.filter(|opinion| opinion.exists + opinion.missing > 0).collect();
-        let votes =
-            || self.records.iter().flat_map(|&record| self.votes(self.server(), record, log));
-        let addresses = votes().filter_map(usable).flat_map(|reply| &reply.addresses).copied();
-        let losses = votes().filter(|answer| is_failure(answer)).count();
+        let counts: Vec<_> = counts.filter(|count| count.exists + count.missing > 0).collect();
+        let repeats =
+            || self.records.iter().flat_map(|&record| self.repeats(self.server(), record, log));
+        let addresses = repeats().filter_map(usable).flat_map(|reply| &reply.addresses).copied();
+        let losses = repeats().filter(|answer| is_failure(answer)).count();
 
         let edns = log.observations().filter(|(query, _)| query.manner == Manner::Edns);
         let edns: Vec<_> = edns.map(|(_, answer)| answer).filter(|it| !it.is_void()).collect();
         let plain_is_clean = self
             .records
             .first()
-            .is_some_and(|&record| self.votes(self.server(), record, log).all(has_records));
+            .is_some_and(|&record| self.repeats(self.server(), record, log).all(has_records));
         let edns_fails = plain_is_clean
             && edns.len() == usize::from(EDNS_TRIES)
             && !edns.iter().copied().any(has_records);
-        let tally = Tally::new(most_telling(edns.iter().copied()), edns.len(), edns.len());
+        let tally = QueryTally::new(most_informative(edns.iter().copied()), edns.len(), edns.len());
         let second_times = self.second_walk().map(|query| {
             let first = log.observation(&query).filter(|answer| usable(answer).is_some())?;
             Some(first.halves().map(|answer| answer.duration.saturating_sub(lag)))
@@ -124,20 +124,20 @@ impl<'a> Poll<'a> {
         Polled {
             name: self.name.clone(),
             addresses: addresses.collect(),
-            losses: if votes().any(|answer| usable(answer).is_some()) { losses } else { 0 },
-            opinions,
+            losses: if repeats().any(|answer| usable(answer).is_some()) { losses } else { 0 },
+            counts,
             failing_edns: edns_fails.then_some(tally),
             second_times: second_times.collect(),
         }
     }
 
     /// Whom to ask, and how often. The pods are asked only to learn who says what.
-    fn voters(&self, log: &DnsLog) -> Vec<(Server, u8)> {
+    fn servers_to_ask(&self, log: &DnsLog) -> Vec<(Server, u8)> {
         let repeats = if self.lookup.found().is_some() { REPEATS } else { REPEATS + 2 };
-        let mut voters = vec![(self.server(), repeats)];
+        let mut servers = vec![(self.server(), repeats)];
         let is_split = self.records.iter().any(|&record| {
-            let opinion = self.opinion(self.server(), record, log);
-            opinion.exists > 0 && opinion.missing > 0
+            let count = self.count(self.server(), record, log);
+            count.exists > 0 && count.missing > 0
         });
         let service = ServerRole::Service.servers(&self.plan.service_ips);
         let service = service.filter(|_| self.lookup.found().is_none());
@@ -146,41 +146,45 @@ impl<'a> Poll<'a> {
         let nameservers = self.plan.nameservers().skip(self.lookup.resolver.dead_nameservers);
         let others = nameservers.chain(service.take(1)).map(|server| (server, 1));
         for (server, times) in others.chain(pods.map(|pod| (pod, POD_REPEATS))) {
-            if voters.iter().all(|(known, _)| known.address != server.address) {
-                voters.push((server, times));
+            if servers.iter().all(|(known, _)| known.address != server.address) {
+                servers.push((server, times));
             }
         }
-        voters
+        servers
     }
 
-    fn opinion(&self, server: Server, record: RecordType, log: &DnsLog) -> Opinion {
-        let mut opinion = Opinion { server, record, exists: 0, missing: 0 };
-        let step = self.step.filter(|step| step.server == server).map(|step| &step.tried);
+    fn count(&self, server: Server, record: RecordType, log: &DnsLog) -> ExistenceCounts {
+        let mut count = ExistenceCounts { server, record, exists: 0, missing: 0 };
+        let step = self.step.filter(|step| step.server == server).map(|step| &step.result);
         let first =
-            step.map(|it| if record == RecordType::A { &it.a } else { &it.aaaa }.said.clone());
-        for said in self.votes(server, record, log).map(|it| Said::of(Some(it))).chain(first) {
-            match said {
-                Said::Answered => opinion.exists += 1,
+            step.map(|it| if record == RecordType::A { &it.a } else { &it.aaaa }.kind.clone());
+        for kind in
+            self.repeats(server, record, log).map(|it| ResponseKind::of(Some(it))).chain(first)
+        {
+            match kind {
+                ResponseKind::Answered => count.exists += 1,
                 // Where A is polled too, an empty answer for AAAA still says that the name exists.
-                Said::Empty | Said::Alias(_) if record != self.records[0] => opinion.exists += 1,
-                said if said.is_final() => opinion.missing += 1,
+                ResponseKind::Empty | ResponseKind::Alias(_) if record != self.records[0] => {
+                    count.exists += 1
+                }
+                kind if kind.is_final() => count.missing += 1,
                 _ => {}
             }
         }
-        opinion
+        count
     }
 
-    fn votes<'l>(
+    fn repeats<'l>(
         &self,
         server: Server,
         record: RecordType,
         log: &'l DnsLog,
     ) -> impl Iterator<Item = &'l Answer> + use<'l> {
-        let votes = log.observations().filter(move |(Query { question, attempt, manner }, _)| {
+        let repeats = log.observations().filter(move |(Query { question, attempt, manner }, _)| {
             (question.server, question.record, *manner) == (server.address, record, Manner::Plain)
                 && *attempt > 0
         });
-        votes.map(|(_, answer)| answer)
+        repeats.map(|(_, answer)| answer)
     }
 
     fn tries_edns(&self) -> bool {
@@ -192,7 +196,7 @@ impl<'a> Poll<'a> {
         let transport = self.lookup.resolver.transport;
         let manner = if transport == Transport::Udp { Manner::Paired } else { Manner::Plain };
         self.lookup.walk.iter().filter(|_| self.is_slow).map(move |step| {
-            let (server, name) = (step.server.address, step.tried.name.clone());
+            let (server, name) = (step.server.address, step.result.name.clone());
             Question { server, transport, record: RecordType::A, name }.attempt(0, manner)
         })
     }

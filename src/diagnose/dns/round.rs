@@ -40,7 +40,7 @@ impl Observed {
             || self.lookups.iter().any(|(lookup, polled)| {
                 polled.losses > 0
                     || polled.failing_edns.is_some()
-                    || lookup.walk.iter().any(|step| step.was_troubled)
+                    || lookup.walk.iter().any(|step| step.needed_repeats)
             })
     }
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::series::DnsLog;
-use crate::model::{Losses, Manner, Query, Question, RecordType, State};
+use crate::model::{LossStats, Manner, Query, Question, RecordType, State};
 
 /// The inquiry into loss.
 pub struct Sample {
@@ -27,27 +27,27 @@ impl Sample {
 
     /// Wave follows wave, and they stop at the first few losses: the server may be overloaded.
     pub fn wanted(&self, log: &DnsLog) -> Vec<Query> {
-        let (mut sent, mut doubts, mut should_wait) = (0, 0, false);
+        let (mut sent, mut suspected_losses, mut should_wait) = (0, 0, false);
         for (_, state) in log.iter().filter(|(query, _)| query.manner == Manner::Paired) {
             sent += 1;
             match state {
                 State::Running => should_wait = true,
-                State::Stalled(_) => doubts += 1,
+                State::Stalled(_) => suspected_losses += 1,
                 State::Done(answer) if answer.halves().iter().any(|it| it.is_silence()) => {
-                    doubts += 1
+                    suspected_losses += 1
                 }
                 State::Done(answer) => {
                     should_wait |= answer.is_void() || answer.duration > SLOW_PATH
                 }
             }
         }
-        let most = if doubts > 0 && self.may_grow { Self::MAX_PAIRS } else { self.pairs };
-        let pairs = match doubts {
-            _ if should_wait || doubts >= ENOUGH_LOSSES => sent,
+        let most = if suspected_losses > 0 && self.may_grow { Self::MAX_PAIRS } else { self.pairs };
+        let pairs = match suspected_losses {
+            _ if should_wait || suspected_losses >= ENOUGH_LOSSES => sent,
             0 if sent > 0 => most.min(sent + CLEAN_WAVE).max(sent),
             _ => most.min(sent + Self::WAVE).max(sent),
         };
-        let singles = if doubts > 0 { pairs.min(MAX_SINGLES) } else { 0 };
+        let singles = if suspected_losses > 0 { pairs.min(MAX_SINGLES) } else { 0 };
 
         let ask = |record| Question { record, ..self.question.clone() };
         let singles_sent =
@@ -60,8 +60,8 @@ impl Sample {
     }
 }
 
-pub fn losses(log: &DnsLog) -> Losses {
-    let (mut losses, mut answers_aaaa) = (Losses::default(), false);
+pub fn losses(log: &DnsLog) -> LossStats {
+    let (mut losses, mut answers_aaaa) = (LossStats::default(), false);
     let pairs = log.observations().map(|(_, answer)| answer.halves());
     for [answer, aaaa] in pairs.filter(|pair| !pair.iter().any(|it| it.is_void())) {
         answers_aaaa |= aaaa.outcome.is_ok();
@@ -75,7 +75,7 @@ pub fn losses(log: &DnsLog) -> Losses {
         }
     }
     // A server that answers no AAAA query at all has another fault.
-    if answers_aaaa { losses } else { Losses { second_lost: 0, singles_lost: 0, ..losses } }
+    if answers_aaaa { losses } else { LossStats { second_lost: 0, singles_lost: 0, ..losses } }
 }
 
 /// The inquiry through the socket that outlives the round. Its tries take turns on the socket.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::model::{
-    Answer, Failure, Log, Manner, Query, Question, Rcode, RecordType, Reply, State, Tally,
+    Answer, Failure, Log, Manner, Query, QueryTally, Question, Rcode, RecordType, Reply, State,
     Transport,
 };
 
@@ -14,7 +14,7 @@ pub struct Series<'a> {
     /// The first attempt shares a socket with that for the other type. Repeats never do.
     is_paired: bool,
     /// The repeats are wanted, and count, whatever became of the first attempt.
-    is_insistent: bool,
+    always_repeats: bool,
     /// `None` for one that has not been sent.
     attempts: [Option<&'a State<Answer>>; ATTEMPTS as usize],
 }
@@ -32,7 +32,7 @@ impl<'a> Series<'a> {
                 *attempt = Some(state);
             }
         }
-        Self { question, is_paired: false, is_insistent: false, attempts }
+        Self { question, is_paired: false, always_repeats: false, attempts }
     }
 
     /// For A or AAAA, asked as a C library asks.
@@ -40,13 +40,15 @@ impl<'a> Series<'a> {
         Self { is_paired: question.transport == Transport::Udp, ..Self::new(question, log) }
     }
 
-    pub fn insist(&mut self) {
-        self.is_insistent = true;
+    pub fn always_repeat(&mut self) {
+        self.always_repeats = true;
     }
 
     /// The first attempt, and the repeats if it is in trouble.
     pub fn wanted(&self) -> impl Iterator<Item = Query> {
-        self.queries(0..if self.is_insistent || self.is_troubled() { ATTEMPTS } else { 1 })
+        self.queries(
+            0..if self.always_repeats || self.has_failed_or_stalled() { ATTEMPTS } else { 1 },
+        )
     }
 
     /// The repeats alone, for a question that is itself a follow-up.
@@ -54,7 +56,7 @@ impl<'a> Series<'a> {
         self.queries(1..ATTEMPTS)
     }
 
-    pub fn is_troubled(&self) -> bool {
+    pub fn has_failed_or_stalled(&self) -> bool {
         self.is_settled() && self.first().and_then(usable).is_none()
     }
 
@@ -86,7 +88,7 @@ impl<'a> Series<'a> {
     }
 
     /// Whether the probe's own limits left too few attempts to believe a failure.
-    pub fn is_void(&self) -> bool {
+    pub fn is_unmeasured(&self) -> bool {
         self.reply().is_none() && self.answers().filter(|answer| !answer.is_void()).count() < 2
     }
 
@@ -100,16 +102,16 @@ impl<'a> Series<'a> {
         if self.reply().is_some() { self.failures() } else { 0 }
     }
 
-    pub fn telling(&self) -> Option<&'a Answer> {
-        most_telling(self.answers())
+    pub fn most_informative(&self) -> Option<&'a Answer> {
+        most_informative(self.answers())
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn tally(&self) -> QueryTally {
         let tries = self.tries();
         let failed = if self.reply().is_some() { self.failures() } else { tries };
         // How often a sound question was repeated says nothing.
         let tries = if failed == 0 { 1 } else { tries };
-        Tally::new(self.telling(), tries, failed)
+        QueryTally::new(self.most_informative(), tries, failed)
     }
 
     /// Those that have not ended yet.
@@ -126,7 +128,7 @@ impl<'a> Series<'a> {
 
     /// Repeats that only a stall set off prove nothing once the first attempt is answered.
     fn counted(&self) -> usize {
-        let is_answered = !self.is_insistent && self.first().and_then(usable).is_some();
+        let is_answered = !self.always_repeats && self.first().and_then(usable).is_some();
         if is_answered { 1 } else { self.attempts.len() }
     }
 
@@ -161,7 +163,7 @@ pub fn stalled_or(state: &State<Answer>, is_bad: fn(&Answer) -> bool) -> bool {
 }
 
 /// The first of those that say most about the server.
-pub fn most_telling<'a>(answers: impl Iterator<Item = &'a Answer>) -> Option<&'a Answer> {
+pub fn most_informative<'a>(answers: impl Iterator<Item = &'a Answer>) -> Option<&'a Answer> {
     answers.min_by_key(|answer| match &answer.outcome {
         Ok(_) if usable(answer).is_some() => 0,
         Ok(_) => 1,

@@ -46,8 +46,8 @@ fn a_truncated_answer_is_asked_again_over_tcp() {
     let truncating = except(|question| {
         is_long(question).then(|| Ok(Reply { truncated: true, ..Reply::default() }))
     });
-    let sound = run(&plan("=", "o", "?"), &truncating);
-    assert_eq!((sound.findings().as_str(), sound.addresses().len()), ("", 2));
+    let working = run(&plan("=", "o", "?"), &truncating);
+    assert_eq!((working.findings().as_str(), working.addresses().len()), ("", 2));
     assert_eq!(run(&plan("=", "U", "?"), &truncating).findings(), "dns_tcp_blocked");
 }
 

@@ -4,28 +4,29 @@
 
 use std::net::SocketAddr;
 
-use super::series::{DnsLog, is_failure, is_refusal, most_telling, stalled_or, usable};
+use super::series::{DnsLog, is_failure, is_refusal, most_informative, stalled_or, usable};
 use crate::model::{
-    Answer, Manner, Query, Question, RecordType, Said, Server, ServerRole, State, Tally, Transport,
+    Answer, Manner, Query, QueryTally, Question, RecordType, ResponseKind, Server, ServerRole,
+    State, Transport,
 };
 
 /// What one server made of the made-up names.
-pub fn tally(server: Server, log: &DnsLog) -> Tally {
+pub fn tally(server: Server, log: &DnsLog) -> QueryTally {
     let answers =
         || states(server.address, log).filter_map(State::observation).filter(|it| !it.is_void());
     let failures = || answers().filter(|answer| has_failed(answer));
-    let telling = most_telling(failures()).or_else(|| most_telling(answers()));
-    Tally::new(telling, answers().count(), failures().count())
+    let most_informative = most_informative(failures()).or_else(|| most_informative(answers()));
+    QueryTally::new(most_informative, answers().count(), failures().count())
 }
 
 /// Whether a server shows a failing upstream. Silence for every made-up name may be a policy's.
 pub fn shows_failure(server: Server, log: &DnsLog) -> bool {
-    let Tally { said, tries, failed, .. } = tally(server, log);
-    failed > 0 && !(failed == tries && matches!(said, Said::Silence(_)))
+    let QueryTally { kind, tries, failed, .. } = tally(server, log);
+    failed > 0 && !(failed == tries && matches!(kind, ResponseKind::Silence(_)))
 }
 
 /// The made-up names of one round.
-pub struct Labels<'a> {
+pub struct UncachedNames<'a> {
     /// An outside name that resolves, so that its zone is one that this pod may ask about.
     pub under: &'a str,
     pub nonce: u32,
@@ -34,9 +35,9 @@ pub struct Labels<'a> {
     pub servers: Vec<Server>,
 }
 
-impl Labels<'_> {
-    /// Where servers differ or `is_contested`, each is asked enough to tell chance from a bad one.
-    pub fn wanted(&self, is_contested: bool, log: &DnsLog) -> Vec<Query> {
+impl UncachedNames<'_> {
+    /// Where servers differ or `has_mixed_results`, each is asked enough to tell chance from a bad one.
+    pub fn wanted(&self, has_mixed_results: bool, log: &DnsLog) -> Vec<Query> {
         let servers = &self.servers;
         let of = |server: &Server| states(server.address, log);
         let answers = || servers.iter().flat_map(of).filter_map(State::observation);
@@ -50,8 +51,8 @@ impl Labels<'_> {
                 break;
             }
             let times = match server.role {
-                _ if is_contested || (some_pass && some_fail) => CONTESTED_TRIES,
-                _ if of(server).any(|state| stalled_or(state, has_failed)) => TROUBLED_TRIES,
+                _ if has_mixed_results || (some_pass && some_fail) => MIXED_TRIES,
+                _ if of(server).any(|state| stalled_or(state, has_failed)) => TRIES_AFTER_FAILURE,
                 ServerRole::Pod => 2,
                 _ => 1,
             };
@@ -82,5 +83,5 @@ fn has_failed(answer: &Answer) -> bool {
 /// It says who asked, for whoever finds it in a log.
 const PREFIX: &str = "nodeprobe-cache-check-";
 pub const LABEL_BYTES: usize = PREFIX.len() + "01234567-0.".len();
-const TROUBLED_TRIES: u8 = 3;
-const CONTESTED_TRIES: u8 = 8;
+const TRIES_AFTER_FAILURE: u8 = 3;
+const MIXED_TRIES: u8 = 8;

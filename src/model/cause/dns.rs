@@ -4,7 +4,10 @@ mod evidence;
 
 use std::{net::SocketAddr, time::Duration};
 
-pub use self::evidence::{Account, Effect, Harm, Losses, Opinion, Said, Tally, Tried, Walk};
+pub use self::evidence::{
+    Effect, ExistenceCounts, Impact, LossStats, QueryTally, ResponseKind, ServerResults,
+    StepResult, Walk,
+};
 use crate::model::{Code, Flaw, Library, ResolvConf, Server, Transport};
 
 #[derive(Clone, Debug)]
@@ -12,17 +15,17 @@ pub enum DnsCause {
     /// Found by comparing the servers, each of which has an account.
     Servers {
         fault: ServerFault,
-        accounts: Vec<Account>,
+        results: Vec<ServerResults>,
     },
     FlawedFile(Flaw),
     /// Only the Service knows a cluster name, and this pod does not use it.
     NameNeedsClusterDns {
         name: String,
-        opinions: Vec<Opinion>,
+        counts: Vec<ExistenceCounts>,
     },
     NameNotFound {
         walk: Walk,
-        opinions: Vec<Opinion>,
+        counts: Vec<ExistenceCounts>,
     },
     /// `proxy` is its address as configured.
     ProxyNotFound {
@@ -36,8 +39,8 @@ pub enum DnsCause {
     },
     AnswersDisagree {
         name: String,
-        opinions: Vec<Opinion>,
-        harm: Vec<Harm>,
+        counts: Vec<ExistenceCounts>,
+        impacts: Vec<Impact>,
     },
     /// These names draw errors or silence from a resolver that is up.
     NamesFailing {
@@ -49,44 +52,44 @@ pub enum DnsCause {
         walk: Walk,
         to: String,
     },
-    /// Names that no cache holds fail at these servers. Those in `sound` resolve them.
+    /// Names that no cache holds fail at these servers. Those in `working` resolve them.
     UncachedNamesFailing {
         under: String,
-        failing: Vec<(Server, Tally)>,
-        sound: Vec<Server>,
+        failing: Vec<(Server, QueryTally)>,
+        working: Vec<Server>,
     },
     AaaaFailing {
         walks: Vec<Walk>,
-        harm: Vec<Harm>,
+        impacts: Vec<Impact>,
     },
     /// The name has IPv6 addresses, and its A query fails.
     OnlyAaaaAnswered {
         walk: Walk,
-        harm: Vec<Harm>,
+        impacts: Vec<Impact>,
     },
     EdnsFailing {
         server: Server,
-        names: Vec<(String, Tally)>,
+        names: Vec<(String, QueryTally)>,
         libraries: Vec<Library>,
     },
     SearchHijack {
         suffix: String,
-        captured: Tried,
-        own: Tried,
+        captured: StepResult,
+        own: StepResult,
         conf: ResolvConf,
     },
     SuffixFailing {
         suffix: String,
         server: Server,
-        tried: Tried,
-        harm: Vec<Harm>,
+        result: StepResult,
+        impacts: Vec<Impact>,
         conf: ResolvConf,
     },
     /// `walk` is the slowest of `names` slow lookups.
     Slow {
         walk: Walk,
         names: usize,
-        harm: Vec<Harm>,
+        impacts: Vec<Impact>,
         timeout: Duration,
     },
 }
@@ -116,7 +119,7 @@ pub enum ServerFault {
     WrongNameserver {
         own: Vec<SocketAddr>,
         service: Vec<SocketAddr>,
-        is_stranger: bool,
+        is_non_cluster: bool,
         searches_cluster: bool,
     },
     /// `own` work, but neither they nor the search list are the cluster's.
@@ -166,7 +169,7 @@ pub enum ServerFault {
     Loss {
         servers: Vec<SocketAddr>,
         lost: usize,
-        sample: Losses,
+        sample: LossStats,
     },
     /// A socket that has been open for long gets no answer, while new ones do.
     StaleFlow {
@@ -183,7 +186,7 @@ impl DnsCause {
             Self::NameNotFound { .. } | Self::NotSearchedByMusl { .. } => Code::DnsNameNotFound,
             Self::ProxyNotFound { .. } => Code::ProxyUnreachable,
             Self::AnswersDisagree { .. } => Code::DnsAnswersDisagree,
-            Self::UncachedNamesFailing { sound, .. } if !sound.is_empty() => {
+            Self::UncachedNamesFailing { working, .. } if !working.is_empty() => {
                 Code::DnsReplicaFailing
             }
             Self::NamesFailing { .. }

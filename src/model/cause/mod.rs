@@ -7,9 +7,7 @@ mod path;
 mod reached;
 mod service;
 
-pub use self::dns::{
-    Account, DnsCause, Effect, Harm, Losses, Opinion, Said, ServerFault, Tally, Tried, Walk,
-};
+pub use self::dns::*;
 pub use self::{
     clients::ClientsBlocked,
     node::NodeCause,

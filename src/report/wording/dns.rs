@@ -5,8 +5,8 @@ mod servers;
 
 use self::servers::{flawed_file, with_own_fix};
 use crate::model::{
-    DnsCause, Effect, Finding, Harm, Opinion, Rcode, RecordType, ResolvConf, Said, Tried, Walk,
-    count, list, span,
+    DnsCause, Effect, ExistenceCounts, Finding, Impact, Rcode, RecordType, ResolvConf,
+    ResponseKind, StepResult, Walk, count, list, span,
 };
 
 pub fn finding(cause: &DnsCause) -> Finding {
@@ -16,19 +16,19 @@ pub fn finding(cause: &DnsCause) -> Finding {
 fn words(cause: &DnsCause) -> Finding {
     let new = |summary: String| Finding::new(cause.code(), summary);
     match cause {
-        DnsCause::Servers { fault, accounts } => servers::finding(fault, accounts),
+        DnsCause::Servers { fault, results } => servers::finding(fault, results),
         DnsCause::FlawedFile(flaw) => flawed_file(*flaw),
-        DnsCause::NameNeedsClusterDns { name, opinions } => {
+        DnsCause::NameNeedsClusterDns { name, counts } => {
             new(format!("Only the cluster's DNS knows {name}, and this pod does not use it"))
                 .with_evidence([servers::NO_CLUSTER_SEARCH])
-                .with_evidence(opinions.iter().map(opinion))
+                .with_evidence(counts.iter().map(existence))
         }
-        DnsCause::NameNotFound { walk, opinions } => {
-            let knowing = opinions.iter().filter(|opinion| opinion.exists > 0);
+        DnsCause::NameNotFound { walk, counts } => {
+            let knowing = counts.iter().filter(|it| it.exists > 0);
             let finding = new(format!("{} has no address", walk.name.trim_end_matches('.')))
                 .with_evidence(steps(walk))
-                .with_evidence(knowing.clone().map(opinion));
-            match knowing.map(|opinion| opinion.server).next() {
+                .with_evidence(knowing.clone().map(existence));
+            match knowing.map(|it| it.server).next() {
                 Some(server) => with_own_fix(
                     finding,
                     &format!(
@@ -52,9 +52,9 @@ fn words(cause: &DnsCause) -> Finding {
                 "Give workloads the full name, or raise `ndots` in their `dnsConfig`.",
             )
         }
-        DnsCause::AnswersDisagree { name, opinions, harm } => {
-            new(format!("DNS answers disagree on whether {name} exists: {}", harms(harm)))
-                .with_evidence(opinions.iter().map(opinion))
+        DnsCause::AnswersDisagree { name, counts, impacts } => {
+            new(format!("DNS answers disagree on whether {name} exists: {}", effects(impacts)))
+                .with_evidence(counts.iter().map(existence))
         }
         DnsCause::NamesFailing { walks, others_resolve } => {
             let finding = new(format!("The resolver is up, but cannot look up {}", names(walks)))
@@ -72,10 +72,10 @@ fn words(cause: &DnsCause) -> Finding {
                 "A CoreDNS `rewrite` changes the question and does not change it back. Add `answer name` or `answer auto` to the rule, or make it an exact one.",
             )
         }
-        DnsCause::UncachedNamesFailing { under, failing, sound } => {
+        DnsCause::UncachedNamesFailing { under, failing, working } => {
             let servers = list(failing.iter().map(|(server, _)| server));
             let may_be_policy =
-                sound.is_empty() && failing.iter().all(|(_, tally)| tally.failed == tally.tries);
+                working.is_empty() && failing.iter().all(|(_, tally)| tally.failed == tally.tries);
             let finding = new(format!("Names that are not cached fail at the {servers}"))
                 .with_evidence([format!(
                     "{under} resolves, perhaps from a cache or as a stale answer"
@@ -84,20 +84,22 @@ fn words(cause: &DnsCause) -> Finding {
                     format!("{server}, for made-up names under it: {tally}")
                 }))
                 .with_evidence(
-                    sound.iter().map(|server| format!("{server} answers for the same names")),
+                    working.iter().map(|server| format!("{server} answers for the same names")),
                 );
-            match (may_be_policy, sound.is_empty()) {
+            match (may_be_policy, working.is_empty()) {
                 (true, _) => finding.with_first_step("Either the upstream is down, or a DNS policy withholds names that are not on its list; for a policy, silence this with an override."),
                 (_, true) => finding,
                 (_, false) => with_own_fix(finding, "Check the way from that pod, and its node, to the upstream resolver: security groups, NetworkPolicy and rate limits."),
             }
         }
-        DnsCause::AaaaFailing { walks, harm } => {
-            new(format!("AAAA queries for {} fail while A works: {}", names(walks), harms(harm)))
-                .with_evidence(outcomes(walks))
-        }
-        DnsCause::OnlyAaaaAnswered { walk, harm } => {
-            new(format!("A queries for {} fail while AAAA works: {}", walk.name, harms(harm)))
+        DnsCause::AaaaFailing { walks, impacts } => new(format!(
+            "AAAA queries for {} fail while A works: {}",
+            names(walks),
+            effects(impacts)
+        ))
+        .with_evidence(outcomes(walks)),
+        DnsCause::OnlyAaaaAnswered { walk, impacts } => {
+            new(format!("A queries for {} fail while AAAA works: {}", walk.name, effects(impacts)))
                 .with_evidence(steps(walk))
         }
         DnsCause::EdnsFailing { server, names, libraries } => {
@@ -117,29 +119,29 @@ fn words(cause: &DnsCause) -> Finding {
                     [captured, own].map(|step| format!("{}: {}", step.name, list(&step.addresses))),
                 )
         }
-        DnsCause::SuffixFailing { suffix, server, tried, harm, conf } => {
+        DnsCause::SuffixFailing { suffix, server, result, impacts, conf } => {
             let finding = new(format!(
                 "The search domain {suffix} does not answer NXDOMAIN for names that it lacks: {}",
-                harms(harm)
+                effects(impacts)
             ))
             .with_evidence([
                 search_list(conf),
                 format!("asked {server}"),
-                step(tried),
+                step(result),
             ]);
-            with_policy_hint(finding, [tried])
+            with_policy_hint(finding, [result])
         }
-        DnsCause::Slow { walk, names, harm, timeout } => {
+        DnsCause::Slow { walk, names, impacts, timeout } => {
             let others = match names - 1 {
                 0 => String::new(),
                 more => format!(" and {}", count(more, "other name", "other names")),
             };
-            new(format!("DNS is slow for {}{others}: {}", walk.name, harms(harm)))
+            new(format!("DNS is slow for {}{others}: {}", walk.name, effects(impacts)))
                 .with_evidence([asked(walk)])
                 .with_evidence(
                     walk.steps
                         .iter()
-                        .map(|tried| format!("{} after {}", step(tried), span(tried.took))),
+                        .map(|result| format!("{} after {}", step(result), span(result.took))),
                 )
                 .with_evidence([
                     format!(
@@ -152,19 +154,22 @@ fn words(cause: &DnsCause) -> Finding {
     }
 }
 
-fn with_policy_hint<'a>(finding: Finding, steps: impl IntoIterator<Item = &'a Tried>) -> Finding {
-    match steps.into_iter().any(|step| step.a.said == Said::Code(Rcode::Refused)) {
+fn with_policy_hint<'a>(
+    finding: Finding,
+    steps: impl IntoIterator<Item = &'a StepResult>,
+) -> Finding {
+    match steps.into_iter().any(|step| step.a.kind == ResponseKind::Code(Rcode::Refused)) {
         true => finding.with_first_step("REFUSED suggests a DNS policy or an access list: allow the name there, with each search suffix too, or have the policy answer NXDOMAIN."),
         false => finding,
     }
 }
 
 /// Such as `lookups fail with musl (Alpine), and take 10 s with glibc and Go`.
-fn harms(harm: &[Harm]) -> String {
+fn effects(impacts: &[Impact]) -> String {
     let mut groups: Vec<(String, Vec<_>)> = Vec::new();
-    let mut worst_first = harm.to_vec();
-    worst_first.sort_by_key(|harm| std::cmp::Reverse(harm.effect));
-    for Harm { library, effect } in worst_first {
+    let mut worst_first = impacts.to_vec();
+    worst_first.sort_by_key(|impact| std::cmp::Reverse(impact.effect));
+    for Impact { library, effect } in worst_first {
         let verb = match effect {
             Effect::Fails => "fail".to_owned(),
             Effect::FailsAtTimes => "fail at times".to_owned(),
@@ -187,7 +192,7 @@ fn and(items: &[impl std::fmt::Display]) -> String {
     }
 }
 
-fn opinion(Opinion { server, record, exists, missing }: &Opinion) -> String {
+fn existence(ExistenceCounts { server, record, exists, missing }: &ExistenceCounts) -> String {
     let says = match (exists, missing) {
         (_, 0) => "has the name".to_owned(),
         (0, _) => "denies the name".to_owned(),
@@ -213,8 +218,8 @@ fn asked(walk: &Walk) -> String {
     format!("asked {} over {}", walk.server, walk.transport)
 }
 
-fn step(tried: &Tried) -> String {
-    format!("{}: {tried}", tried.name)
+fn step(result: &StepResult) -> String {
+    format!("{}: {result}", result.name)
 }
 
 fn search_list(ResolvConf { ndots, search, .. }: &ResolvConf) -> String {

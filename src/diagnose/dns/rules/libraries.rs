@@ -7,17 +7,20 @@ use std::time::Duration;
 
 use crate::{
     diagnose::dns::{
-        candidate::{Candidate, Standing},
         facts::{NameFacts, RoundFacts},
-        libraries::{self, Answers, Heard, Pair},
+        libraries::{self, Answers, Pair, TimedResponse},
         poll::SLOW,
+        step::{LookupOutcome, SearchStep},
     },
-    model::{Diagnosed, DnsCause, Effect, Harm, Level, Library, Said, ServerRole},
+    model::{Diagnosed, DnsCause, Effect, Impact, Level, Library, ResponseKind, ServerRole},
 };
 
 pub fn only_aaaa_answered(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let harm = harm_of_one_family(facts, name).filter(|_| !has_ipv4(name))?;
-    Some(graded(harm, |harm| DnsCause::OnlyAaaaAnswered { walk: name.lookup.evidence(), harm }))
+    let impacts = impacts_of_one_family(facts, name).filter(|_| !has_ipv4(name))?;
+    Some(graded(impacts, |impacts| DnsCause::OnlyAaaaAnswered {
+        walk: name.lookup.evidence(),
+        impacts,
+    }))
 }
 
 pub fn not_searched_by_musl(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
@@ -36,27 +39,30 @@ pub fn suffix_failing(
     index: usize,
 ) -> Option<Diagnosed> {
     let step = name.last_step().map(|_| &name.lookup.walk[index])?;
-    let [a, aaaa] = step.heard[0].each_ref().map(|heard| &heard.said);
+    let [a, aaaa] = step.responses[0].each_ref().map(|response| &response.kind);
     // Where AAAA fails for the name itself, its failure under a suffix is the same fault.
     let is_aaaa_fault = || !aaaa.is_final() && aaaa_failing(facts, name).is_some();
-    if step.standing == Standing::Void
-        || (*a == Said::NXDOMAIN && (*aaaa == Said::NXDOMAIN || is_aaaa_fault()))
+    if step.outcome == LookupOutcome::Unmeasured
+        || (*a == ResponseKind::NXDOMAIN && (*aaaa == ResponseKind::NXDOMAIN || is_aaaa_fault()))
     {
         return None;
     }
     let suffix = step.suffix.clone()?;
-    Some(graded(harm_of_step(facts, name, index)?, |harm| DnsCause::SuffixFailing {
+    Some(graded(impacts_of_step(facts, name, index)?, |impacts| DnsCause::SuffixFailing {
         suffix,
         server: step.server,
-        tried: step.tried.clone(),
-        harm,
+        result: step.result.clone(),
+        impacts,
         conf: facts.plan.dns.resolv_conf.clone(),
     }))
 }
 
 pub fn aaaa_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let harm = harm_of_one_family(facts, name).filter(|_| has_ipv4(name))?;
-    Some(graded(harm, |harm| DnsCause::AaaaFailing { walks: vec![name.lookup.evidence()], harm }))
+    let impacts = impacts_of_one_family(facts, name).filter(|_| has_ipv4(name))?;
+    Some(graded(impacts, |impacts| DnsCause::AaaaFailing {
+        walks: vec![name.lookup.evidence()],
+        impacts,
+    }))
 }
 
 pub fn edns_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
@@ -75,66 +81,80 @@ pub fn slow(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
         return None;
     }
     let answers = lookup.answers(|index, step| {
-        let mut heard = step.heard.clone();
-        if let (Some(pair), Some(Some(times))) = (heard.last_mut(), polled.second_times.get(index))
+        let mut responses = step.responses.clone();
+        if let (Some(pair), Some(Some(times))) =
+            (responses.last_mut(), polled.second_times.get(index))
         {
             pair.iter_mut().zip(times).for_each(|(it, again)| it.after = it.after.min(*again));
         }
-        heard
+        responses
     });
-    let (harm, timeout) = (harm(facts, name, &answers)?, facts.plan.dns.resolv_conf.timeout);
-    let is_in_time = Harm::worst(&harm) <= Some(Effect::Takes(timeout));
-    let cause = DnsCause::Slow { walk: lookup.evidence(), names: 1, harm, timeout };
+    let (impacts, timeout) =
+        (impacts_of(facts, name, &answers)?, facts.plan.dns.resolv_conf.timeout);
+    let is_in_time = Impact::worst(&impacts) <= Some(Effect::Takes(timeout));
+    let cause = DnsCause::Slow { walk: lookup.evidence(), names: 1, impacts, timeout };
     Some(Diagnosed::from(cause).warning_if(is_in_time))
 }
 
 /// The harm from a last step that has addresses of one type, and an error or NXDOMAIN for the other.
-fn harm_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Vec<Harm>> {
+fn impacts_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Vec<Impact>> {
     let last = name.last_step()?;
-    let is_healthy = |heard: &Heard| heard.said.is_final() && heard.said != Said::NXDOMAIN;
-    if name.polled.losses + last.losses > 0 || last.heard.last()?.iter().all(is_healthy) {
+    let is_healthy = |response: &TimedResponse| {
+        response.kind.is_final() && response.kind != ResponseKind::NXDOMAIN
+    };
+    if name.polled.losses + last.losses > 0 || last.responses.last()?.iter().all(is_healthy) {
         return None;
     }
-    harm_of_step(facts, name, name.lookup.walk.len() - 1)
+    impacts_of_step(facts, name, name.lookup.walk.len() - 1)
 }
 
 /// The harm from one step's answers, leaving aside how long they took.
-fn harm_of_step(facts: &RoundFacts<'_>, name: &NameFacts<'_>, odd: usize) -> Option<Vec<Harm>> {
-    let at_once = |pair: &Pair| pair.clone().map(|heard| Heard { after: Duration::ZERO, ..heard });
+fn impacts_of_step(
+    facts: &RoundFacts<'_>,
+    name: &NameFacts<'_>,
+    odd: usize,
+) -> Option<Vec<Impact>> {
+    let at_once = |pair: &Pair| {
+        pair.clone().map(|response| TimedResponse { after: Duration::ZERO, ..response })
+    };
     let answers = name.lookup.answers(|index, step| match index == odd {
-        true => step.heard.iter().map(at_once).collect(),
+        true => step.responses.iter().map(at_once).collect(),
         false => healthy(step),
     });
-    harm(facts, name, &answers)
+    impacts_of(facts, name, &answers)
 }
 
 /// The libraries that these answers hurt, if any. It leaves out one that healthy answers fail too.
-fn harm(facts: &RoundFacts<'_>, name: &NameFacts<'_>, answers: &Answers) -> Option<Vec<Harm>> {
+fn impacts_of(
+    facts: &RoundFacts<'_>,
+    name: &NameFacts<'_>,
+    answers: &Answers,
+) -> Option<Vec<Impact>> {
     let (lookup, conf) = (name.lookup, &facts.plan.dns.resolv_conf);
     let ideal = lookup.answers(|_, step| healthy(step));
-    let harm = Library::ALL.into_iter().filter_map(|library| {
+    let impacts = Library::ALL.into_iter().filter_map(|library| {
         let resolve = |answers| libraries::resolve(library, &lookup.name, conf, answers);
         let effect = resolve(answers);
         (effect > Effect::Takes(SLOW) && resolve(&ideal) != Effect::Fails)
-            .then_some(Harm { library, effect })
+            .then_some(Impact { library, effect })
     });
-    Some(harm.collect::<Vec<_>>()).filter(|harm| !harm.is_empty())
+    Some(impacts.collect::<Vec<_>>()).filter(|impacts| !impacts.is_empty())
 }
 
-fn healthy(step: &Candidate) -> Vec<Pair> {
-    let pair = match step.standing {
-        Standing::Found => [Said::Answered, Said::Empty],
-        _ => [Said::NXDOMAIN; 2],
+fn healthy(step: &SearchStep) -> Vec<Pair> {
+    let pair = match step.outcome {
+        LookupOutcome::Found => [ResponseKind::Answered, ResponseKind::Empty],
+        _ => [ResponseKind::NXDOMAIN; 2],
     };
-    vec![pair.map(Heard::at_once)]
+    vec![pair.map(TimedResponse::at_once)]
 }
 
 fn has_ipv4(name: &NameFacts<'_>) -> bool {
-    name.last_step().is_some_and(|step| step.tried.addresses.iter().any(|it| it.is_ipv4()))
+    name.last_step().is_some_and(|step| step.result.addresses.iter().any(|it| it.is_ipv4()))
 }
 
 /// A failure if some library's lookup fails, and a warning for a delay alone.
-fn graded(harm: Vec<Harm>, cause: impl FnOnce(Vec<Harm>) -> DnsCause) -> Diagnosed {
-    let is_delay = Harm::worst(&harm) < Some(Effect::Fails);
-    Diagnosed::from(cause(harm)).warning_if(is_delay)
+fn graded(impacts: Vec<Impact>, cause: impl FnOnce(Vec<Impact>) -> DnsCause) -> Diagnosed {
+    let is_delay = Impact::worst(&impacts) < Some(Effect::Fails);
+    Diagnosed::from(cause(impacts)).warning_if(is_delay)
 }

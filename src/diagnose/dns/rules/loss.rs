@@ -15,7 +15,7 @@ use crate::{
 /// As [`upstream_unsteady`], counting the failures at the DNS pods too.
 pub fn upstream_unsteady_at_pods(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     facts.pods.iter().find(|pod| pod.resolves_outside() == Some(true))?;
-    unsteady(facts, facts.pods.iter().map(|pod| pod.outside_record().0).sum())
+    unsteady(facts, facts.pods.iter().map(|pod| pod.outside_failures_and_tries().0).sum())
 }
 
 /// Only outside names are lost, so the path to the resolver is not at fault.

@@ -2,12 +2,15 @@
 
 use crate::{
     diagnose::dns::{
-        candidate::Standing,
         facts::{NameFacts, RoundFacts},
         health::Health,
         lookup::needs_other_dns,
+        step::LookupOutcome,
     },
-    model::{Diagnosed, DnsCause, Effect, Harm, Library, Opinion, Said, Server, ServerRole},
+    model::{
+        Diagnosed, DnsCause, Effect, ExistenceCounts, Impact, Library, ResponseKind, Server,
+        ServerRole,
+    },
 };
 
 pub fn resolver_lacks_cluster_names(facts: &RoundFacts<'_>) -> bool {
@@ -24,28 +27,28 @@ pub fn resolver_lacks_all_names(facts: &RoundFacts<'_>) -> bool {
 
 /// A server that is down has a finding of its own, and the Service counts only if it is used.
 pub fn answers_disagree(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let counts = |&&Opinion { server, .. }: &&Opinion| {
+    let is_relevant = |&&ExistenceCounts { server, .. }: &&ExistenceCounts| {
         let is_down = |health: &Health<'_>| health.server == server && !health.is_up();
         let is_resolver = facts.observed.resolver.is_some_and(|it| it.server == server);
         (server.role != ServerRole::Service || is_resolver) && !facts.servers.iter().any(is_down)
     };
-    let all = || name.polled.opinions.iter().filter(counts);
-    let of = |record| all().filter(move |opinion| opinion.record == record);
+    let all = || name.polled.counts.iter().filter(is_relevant);
+    let of = |record| all().filter(move |count| count.record == record);
     let denial = all().find(|one| one.missing > 0 && of(one.record).any(|it| it.exists > 0))?;
-    let opinions: Vec<_> = of(denial.record).copied().collect();
+    let counts: Vec<_> = of(denial.record).copied().collect();
 
     // glibc and Go believe the first nameserver, and musl the quickest.
-    let harm = Library::ALL.into_iter().filter_map(|library| {
-        let effect = match opinions.first()? {
+    let impacts = Library::ALL.into_iter().filter_map(|library| {
+        let effect = match counts.first()? {
             _ if library == Library::Musl => Effect::FailsAtTimes,
-            Opinion { missing: 0, .. } => return None,
-            Opinion { exists: 0, .. } => Effect::Fails,
+            ExistenceCounts { missing: 0, .. } => return None,
+            ExistenceCounts { exists: 0, .. } => Effect::Fails,
             _ => Effect::FailsAtTimes,
         };
-        Some(Harm { library, effect })
+        Some(Impact { library, effect })
     });
-    let (name, harm) = (name.polled.name.clone(), harm.collect());
-    Some(DnsCause::AnswersDisagree { name, opinions, harm }.into())
+    let (name, impacts) = (name.polled.name.clone(), impacts.collect());
+    Some(DnsCause::AnswersDisagree { name, counts, impacts }.into())
 }
 
 /// Only a server that resolv.conf does not name has this cluster name.
@@ -55,36 +58,36 @@ pub fn needs_cluster_dns(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option
     let is_unlisted = |server: Server| !dns.resolv_conf.nameservers.contains(&server.address);
     let is_known_elsewhere = match lookup.found() {
         Some(found) => is_unlisted(found.server),
-        None => polled.opinions.iter().any(|it| is_unlisted(it.server) && it.exists > 0),
+        None => polled.counts.iter().any(|it| is_unlisted(it.server) && it.exists > 0),
     };
     let nameservers_reply = facts.nameservers.iter().any(|health| health.replies());
     (is_known_elsewhere && needs_other_dns(&lookup.name, dns) && nameservers_reply).then(|| {
-        let (name, opinions) = (lookup.name.clone(), polled.opinions.clone());
-        DnsCause::NameNeedsClusterDns { name, opinions }.into()
+        let (name, counts) = (lookup.name.clone(), polled.counts.clone());
+        DnsCause::NameNeedsClusterDns { name, counts }.into()
     })
 }
 
 pub fn not_found(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    (name.standing == Standing::NotFound).then(|| {
-        let opinions = name.polled.opinions.clone();
-        DnsCause::NameNotFound { walk: name.lookup.evidence(), opinions }.into()
+    (name.outcome == LookupOutcome::NotFound).then(|| {
+        let counts = name.polled.counts.clone();
+        DnsCause::NameNotFound { walk: name.lookup.evidence(), counts }.into()
     })
 }
 
 /// The replies are about another name, as after a CoreDNS `rewrite`.
 pub fn renamed(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let Said::Renamed(to) = &name.failed_step?.tried.a.said else { return None };
+    let ResponseKind::Renamed(to) = &name.failed_step?.result.a.kind else { return None };
     Some(DnsCause::Renamed { walk: name.lookup.evidence(), to: to.clone() }.into())
 }
 
 /// Addresses that rotate may differ by chance, but then some repeat gives the suffixed name's.
 pub fn search_hijack(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let (captured, own) = name.lookup.hijack().filter(|_| name.standing == Standing::Found)?;
-    let rotates = captured.tried.addresses.iter().any(|it| name.polled.addresses.contains(it));
+    let (captured, own) = name.lookup.hijack().filter(|_| name.outcome == LookupOutcome::Found)?;
+    let rotates = captured.result.addresses.iter().any(|it| name.polled.addresses.contains(it));
     let cause = DnsCause::SearchHijack {
         suffix: captured.suffix.clone()?,
-        captured: captured.tried.clone(),
-        own: own.tried.clone(),
+        captured: captured.result.clone(),
+        own: own.result.clone(),
         conf: facts.plan.dns.resolv_conf.clone(),
     };
     (!rotates).then(|| cause.into())

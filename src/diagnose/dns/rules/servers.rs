@@ -38,7 +38,7 @@ pub fn no_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let (own, service) = beside_working_service(facts)?;
     let dns = &facts.plan.dns;
-    (has_stranger(facts) && !dns.resolv_conf.searches_cluster()).then(|| {
+    (has_non_cluster_resolver(facts) && !dns.resolv_conf.searches_cluster()).then(|| {
         let is_needed = facts.plan.names_to_resolve().iter().any(|name| is_cluster_name(name, dns));
         facts.finding(ServerFault::NotClusterDns { own, service }).warning_if(!is_needed)
     })
@@ -69,7 +69,7 @@ pub fn wrong_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     Some(facts.finding(ServerFault::WrongNameserver {
         own,
         service,
-        is_stranger: has_stranger(facts),
+        is_non_cluster: has_non_cluster_resolver(facts),
         searches_cluster: facts.plan.dns.resolv_conf.searches_cluster(),
     }))
 }
@@ -107,7 +107,8 @@ pub fn wrong_domain(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let pods_are_silent = !facts.pods.is_empty() && !facts.pods.iter().any(|pod| pod.replies());
     let serves_another = |health: &&Health<'_>| {
         let has_sign = configured.is_some() || replies_for_cluster(health);
-        health.denies_cluster() || (health.is_stranger() && has_sign && !pods_are_silent)
+        health.denies_cluster()
+            || (health.is_non_cluster_resolver() && has_sign && !pods_are_silent)
     };
     let is_wrong = match served {
         Some(served) => served != asked,
@@ -129,7 +130,8 @@ pub fn cluster_names_unanswered(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let stays_outside =
         |name: &&str| dns.resolv_conf.tries_as_is_first(name) && !is_cluster_name(name, dns);
     let is_harmless = !names.is_empty() && names.iter().all(stays_outside);
-    let ignores_cluster = |it: &&Health<'_>| it.is_stranger() && !replies_for_cluster(it);
+    let ignores_cluster =
+        |it: &&Health<'_>| it.is_non_cluster_resolver() && !replies_for_cluster(it);
     let fault = ServerFault::ClusterNamesUnanswered { servers: addresses(facts.in_use()) };
     facts.in_use().iter().all(ignores_cluster).then(|| facts.finding(fault).warning_if(is_harmless))
 }
@@ -188,14 +190,16 @@ fn blocked(facts: &RoundFacts<'_>, transport: Transport) -> Option<Diagnosed> {
 
 /// The addresses of the nameservers, and those of the Service that do better than they.
 fn beside_working_service(facts: &RoundFacts<'_>) -> Option<(Vec<SocketAddr>, Vec<SocketAddr>)> {
-    let works = |it: &&Health<'_>| it.is_up() || (it.is_stranger() && !has_stranger(facts));
+    let works = |it: &&Health<'_>| {
+        it.is_up() || (it.is_non_cluster_resolver() && !has_non_cluster_resolver(facts))
+    };
     let working: Vec<_> = facts.service.iter().copied().filter(works).collect();
     (!working.is_empty() && !facts.nameservers.is_empty())
         .then(|| (addresses(&facts.nameservers), addresses(&working)))
 }
 
-fn has_stranger(facts: &RoundFacts<'_>) -> bool {
-    facts.nameservers.iter().any(|health| health.is_stranger())
+fn has_non_cluster_resolver(facts: &RoundFacts<'_>) -> bool {
+    facts.nameservers.iter().any(|health| health.is_non_cluster_resolver())
 }
 
 /// Whether the Service is down at every address, while some pod behind it is up.
@@ -210,5 +214,5 @@ fn has_no_endpoints(facts: &RoundFacts<'_>) -> bool {
 }
 
 fn replies_for_cluster(health: &Health<'_>) -> bool {
-    health.of(Wanted::Cluster).any(|cell| cell.replies())
+    health.of(Wanted::Cluster).any(|check| check.replies())
 }

@@ -12,7 +12,7 @@ use std::{collections::BTreeSet, mem::discriminant, sync::LazyLock};
 use self::case::Row;
 use super::{Group, Matches, RULES, Rule};
 use crate::{
-    diagnose::dns::{facts::RoundFacts, servers::Survey},
+    diagnose::dns::{facts::RoundFacts, survey::Survey},
     model::Diagnosed,
 };
 

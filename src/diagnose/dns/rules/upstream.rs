@@ -6,7 +6,7 @@ use crate::{
         health::Health,
         uncached,
     },
-    model::{Diagnosed, DnsCause, Level, Server, ServerFault, ServerRole, Tally},
+    model::{Diagnosed, DnsCause, Level, QueryTally, Server, ServerFault, ServerRole},
 };
 
 /// A name draws errors or silence. `others_resolve` is set later, when all names are judged.
@@ -22,7 +22,7 @@ pub fn lookup_fails(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnose
 pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let (first, resolver) = (facts.nameservers.first()?, facts.resolver?);
     let lacks_upstream = |health: &&Health<'_>| {
-        health.is_up() && !health.is_void() && health.resolves_outside() == Some(false)
+        health.is_up() && !health.is_unmeasured() && health.resolves_outside() == Some(false)
     };
     let fault = ServerFault::NoUpstream { own: first.server, other: resolver.server };
     (facts.nameservers.iter().all(lacks_upstream) && resolver.resolves_outside() == Some(true))
@@ -33,18 +33,19 @@ pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 /// policy may drop such names. In a round that does not ask them, the last finding stands.
 pub fn uncached_names_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     facts.observed.resolver?;
-    let Some(labels) = facts.survey.labels(facts.servers) else {
+    let Some(uncached_names) = facts.survey.uncached_names(facts.servers) else {
         return facts.hints.uncached.clone().filter(|_| !facts.hints.asks_uncached());
     };
     let tally = |&server: &Server| (server, uncached::tally(server, &facts.observed.servers));
-    let (failing, others): (Vec<_>, Vec<_>) = (labels.servers.iter().map(tally))
+    let (failing, others): (Vec<_>, Vec<_>) = (uncached_names.servers.iter().map(tally))
         .partition(|(_, tally)| tally.failed >= 2 && tally.failed * 3 >= tally.tries);
     failing.first()?;
     // Pods that answer are named only to set them against a pod that fails.
-    let is_pod = |(server, _): &(Server, Tally)| server.role == ServerRole::Pod;
-    let sound = others.into_iter().filter(|other| is_pod(other) && failing.iter().any(is_pod));
-    let sound = sound.filter(|(_, tally)| tally.tries > 0 && tally.failed == 0);
-    let sound = sound.map(|(server, _)| server).collect();
-    let cause = DnsCause::UncachedNamesFailing { under: labels.under.to_owned(), failing, sound };
+    let is_pod = |(server, _): &(Server, QueryTally)| server.role == ServerRole::Pod;
+    let working = others.into_iter().filter(|other| is_pod(other) && failing.iter().any(is_pod));
+    let working = working.filter(|(_, tally)| tally.tries > 0 && tally.failed == 0);
+    let working = working.map(|(server, _)| server).collect();
+    let cause =
+        DnsCause::UncachedNamesFailing { under: uncached_names.under.to_owned(), failing, working };
     Some(Diagnosed::from(cause).at_level(Level::Warning))
 }

@@ -107,14 +107,14 @@ fn nameservers_may_differ_on_addresses_but_not_on_existence() {
         )
     };
     let [first, second] = plan.dns.resolv_conf.nameservers[..] else { unreachable!() };
-    for (server, harm) in [
+    for (server, impacts) in [
         (first, "fail with glibc and Go, and fail at times with musl (Alpine)"),
         (second, "lookups fail at times with musl (Alpine)"),
     ] {
         for denial in [Rcode::NxDomain, Rcode::NoError] {
             let run = at(server, &|_| code(denial));
             assert_eq!(run.findings(), "dns_answers_disagree:a.cloud.test");
-            assert!(summary(&run).ends_with(harm), "{}", summary(&run));
+            assert!(summary(&run).ends_with(impacts), "{}", summary(&run));
         }
     }
     assert_eq!(at(second, &|question| record(question, [10, 9, 9, 9].into())).findings(), "");

@@ -6,37 +6,37 @@ use crate::model::{Answer, Failure, Library, Rcode, RecordType, Reply, Server, T
 
 /// How the tries at one question ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tally {
+pub struct QueryTally {
     /// The most telling of the results.
-    pub said: Said,
+    pub kind: ResponseKind,
     pub tries: usize,
     pub failed: usize,
     /// These are the tries over TCP, after a truncated reply.
     pub after_truncation: bool,
 }
 
-impl Tally {
-    pub fn new(most_telling: Option<&Answer>, tries: usize, failed: usize) -> Self {
-        Self { said: Said::of(most_telling), tries, failed, after_truncation: false }
+impl QueryTally {
+    pub fn new(most_informative: Option<&Answer>, tries: usize, failed: usize) -> Self {
+        Self { kind: ResponseKind::of(most_informative), tries, failed, after_truncation: false }
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for QueryTally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { said, tries, failed, after_truncation } = self;
+        let Self { kind, tries, failed, after_truncation } = self;
         if *after_truncation {
             formatter.write_str("truncated, then over TCP ")?;
         }
         match failed {
-            0 => write!(formatter, "{said}"),
-            _ if failed == tries => write!(formatter, "{said} ({tries} tries)"),
-            _ => write!(formatter, "{said} ({failed} of {tries} tries failed)"),
+            0 => write!(formatter, "{kind}"),
+            _ if failed == tries => write!(formatter, "{kind} ({tries} tries)"),
+            _ => write!(formatter, "{kind} ({failed} of {tries} tries failed)"),
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Said {
+pub enum ResponseKind {
     NotAsked,
     Answered,
     Truncated,
@@ -50,7 +50,7 @@ pub enum Said {
     Failed(Failure),
 }
 
-impl Said {
+impl ResponseKind {
     pub const NXDOMAIN: Self = Self::Code(Rcode::NxDomain);
 
     pub fn of(answer: Option<&Answer>) -> Self {
@@ -81,7 +81,7 @@ impl Said {
     }
 }
 
-impl fmt::Display for Said {
+impl fmt::Display for ResponseKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotAsked => formatter.write_str("not asked"),
@@ -100,15 +100,15 @@ impl fmt::Display for Said {
 
 /// What one server said, for each name, over each transport.
 #[derive(Clone, Debug)]
-pub struct Account {
+pub struct ServerResults {
     pub server: Server,
     /// The usual case, in which resolv.conf names the Service.
     pub is_also_service: bool,
-    pub udp: Vec<(String, Tally)>,
-    pub tcp: Vec<(String, Tally)>,
+    pub udp: Vec<(String, QueryTally)>,
+    pub tcp: Vec<(String, QueryTally)>,
 }
 
-impl Account {
+impl ServerResults {
     pub fn title(&self) -> String {
         format!("{}{}", self.server, if self.is_also_service { " (the Service)" } else { "" })
     }
@@ -134,12 +134,12 @@ pub struct Walk {
     pub server: Server,
     pub transport: Transport,
     /// In a workload's order, up to the first that has an address.
-    pub steps: Vec<Tried>,
+    pub steps: Vec<StepResult>,
 }
 
 impl Walk {
     /// The step that found addresses, or else the name by itself.
-    pub fn decisive(&self) -> Option<&Tried> {
+    pub fn decisive(&self) -> Option<&StepResult> {
         let found = self.steps.last().filter(|step| !step.addresses.is_empty());
         found
             .or_else(|| self.steps.iter().find(|step| step.name == self.name.trim_end_matches('.')))
@@ -148,22 +148,22 @@ impl Walk {
 
 /// The name with one suffix, or with none. It displays as its answers alone.
 #[derive(Clone, Debug)]
-pub struct Tried {
+pub struct StepResult {
     pub name: String,
-    pub a: Tally,
-    pub aaaa: Tally,
+    pub a: QueryTally,
+    pub aaaa: QueryTally,
     pub addresses: Vec<IpAddr>,
     /// The wait for the slower of the two answers.
     pub took: Duration,
 }
 
-impl Tried {
-    pub fn said(&self) -> [&Said; 2] {
-        [&self.a.said, &self.aaaa.said]
+impl StepResult {
+    pub fn kinds(&self) -> [&ResponseKind; 2] {
+        [&self.a.kind, &self.aaaa.kind]
     }
 }
 
-impl fmt::Display for Tried {
+impl fmt::Display for StepResult {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.a == self.aaaa {
             true => write!(formatter, "{}", self.a),
@@ -174,7 +174,7 @@ impl fmt::Display for Tried {
 
 /// How often one server said that a name has records of a type, and that it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Opinion {
+pub struct ExistenceCounts {
     pub server: Server,
     pub record: RecordType,
     pub exists: usize,
@@ -183,14 +183,14 @@ pub struct Opinion {
 
 /// What a fault does to the lookups of one library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Harm {
+pub struct Impact {
     pub library: Library,
     pub effect: Effect,
 }
 
-impl Harm {
-    pub fn worst(harm: &[Self]) -> Option<Effect> {
-        harm.iter().map(|harm| harm.effect).max()
+impl Impact {
+    pub fn worst(impacts: &[Self]) -> Option<Effect> {
+        impacts.iter().map(|impact| impact.effect).max()
     }
 }
 
@@ -203,7 +203,7 @@ pub enum Effect {
 
 /// The silences in a sample of queries for a name that the server is known to answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Losses {
+pub struct LossStats {
     /// A and AAAA from one socket.
     pub pairs: usize,
     pub first_lost: usize,
@@ -213,7 +213,7 @@ pub struct Losses {
     pub singles_lost: usize,
 }
 
-impl Losses {
+impl LossStats {
     pub fn total(&self) -> usize {
         self.first_lost + self.second_lost + self.singles_lost
     }

@@ -2,8 +2,8 @@
 
 use crate::{
     model::{
-        DnsCause, Leads, Question, RecordType, Reproduction, Said, Server, Tally, Transport, Tried,
-        Walk,
+        DnsCause, Leads, QueryTally, Question, RecordType, Reproduction, ResponseKind, Server,
+        StepResult, Transport, Walk,
     },
     report::wording::leads::{of_query, query},
 };
@@ -11,8 +11,8 @@ use crate::{
 /// Empty where no single query fails every time. The DNS monitor adds the time and the source.
 pub fn of(cause: &DnsCause) -> Leads {
     let leads = match cause {
-        DnsCause::NameNotFound { walk, opinions } => of_walk(walk).map(|mut leads| {
-            let knowing = opinions.iter().find(|it| it.exists > 0 && it.missing == 0);
+        DnsCause::NameNotFound { walk, counts } => of_walk(walk).map(|mut leads| {
+            let knowing = counts.iter().find(|it| it.exists > 0 && it.missing == 0);
             if let (Some(pair), Some(knowing)) = (&mut leads.reproduce, knowing) {
                 let (server, record) = (knowing.server.address, knowing.record);
                 let name = walk.name.trim_end_matches('.').to_owned();
@@ -27,7 +27,7 @@ pub fn of(cause: &DnsCause) -> Leads {
         DnsCause::NamesFailing { walks, .. } | DnsCause::AaaaFailing { walks, .. } => {
             walks.iter().find_map(of_walk)
         }
-        DnsCause::SuffixFailing { server, tried, .. } => of_step(tried, *server, Transport::Udp),
+        DnsCause::SuffixFailing { server, result, .. } => of_step(result, *server, Transport::Udp),
         _ => None,
     };
     leads.unwrap_or_default()
@@ -37,17 +37,18 @@ fn of_walk(walk: &Walk) -> Option<Leads> {
     of_step(walk.decisive()?, walk.server, walk.transport)
 }
 
-fn of_step(tried: &Tried, server: Server, transport: Transport) -> Option<Leads> {
-    let asked = [(RecordType::A, &tried.a), (RecordType::Aaaa, &tried.aaaa)];
+fn of_step(result: &StepResult, server: Server, transport: Transport) -> Option<Leads> {
+    let asked = [(RecordType::A, &result.a), (RecordType::Aaaa, &result.aaaa)];
     let asked = asked.map(|(record, tally)| {
-        (Question { server: server.address, transport, record, name: tried.name.clone() }, tally)
+        (Question { server: server.address, transport, record, name: result.name.clone() }, tally)
     });
     let failing = asked.iter().filter(|(_, tally)| always_fails(tally));
     // Beside an error, NXDOMAIN is the sound answer.
     let failed = failing.min_by_key(|(_, tally)| tally.failed == 0)?;
-    let passed = asked.iter().find(|(_, tally)| tally.said == Said::Answered && tally.failed == 0);
-    let sample = |(question, tally): &(Question, &Tally)| {
-        of_query(question, tally.to_string(), tally.said == Said::Answered)
+    let passed =
+        asked.iter().find(|(_, tally)| tally.kind == ResponseKind::Answered && tally.failed == 0);
+    let sample = |(question, tally): &(Question, &QueryTally)| {
+        of_query(question, tally.to_string(), tally.kind == ResponseKind::Answered)
     };
     Some(Leads {
         location: None,
@@ -60,7 +61,7 @@ fn of_step(tried: &Tried, server: Server, transport: Transport) -> Option<Leads>
 }
 
 /// As `dig` would see it, which takes any reply with NOERROR for a pass.
-fn always_fails(tally: &Tally) -> bool {
-    matches!(tally.said, Said::Code(_) | Said::Silence(_) | Said::Failed(_))
+fn always_fails(tally: &QueryTally) -> bool {
+    matches!(tally.kind, ResponseKind::Code(_) | ResponseKind::Silence(_) | ResponseKind::Failed(_))
         && !tally.after_truncation
 }

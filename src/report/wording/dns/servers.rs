@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 
 use crate::model::{
-    Account, Code, Finding, Flaw, Losses, Server, ServerFault, Transport, count, list,
+    Code, Finding, Flaw, LossStats, Server, ServerFault, ServerResults, Transport, count, list,
 };
 
-pub fn finding(fault: &ServerFault, accounts: &[Account]) -> Finding {
-    headline(fault).with_evidence(accounts.iter().flat_map(lines))
+pub fn finding(fault: &ServerFault, results: &[ServerResults]) -> Finding {
+    headline(fault).with_evidence(results.iter().flat_map(lines))
 }
 
 fn headline(fault: &ServerFault) -> Finding {
@@ -37,9 +37,9 @@ fn headline(fault: &ServerFault) -> Finding {
             spell(own),
             spell(service)
         )),
-        ServerFault::WrongNameserver { own, service, is_stranger, searches_cluster } => {
+        ServerFault::WrongNameserver { own, service, is_non_cluster, searches_cluster } => {
             let (own, service) = (spell(own), spell(service));
-            let fault = if *is_stranger { "does not know the cluster" } else { "does not work" };
+            let fault = if *is_non_cluster { "does not know the cluster" } else { "does not work" };
             let finding = new(format!(
                 "This pod's nameserver is {own}, which {fault}; the DNS Service is at {service}"
             ));
@@ -175,17 +175,17 @@ pub fn with_own_fix(finding: Finding, fix: &str) -> Finding {
 }
 
 /// A line for each transport, or one for both where they say the same.
-fn lines(account: &Account) -> Vec<String> {
+fn lines(results: &ServerResults) -> Vec<String> {
     let (server, [udp, tcp]) =
-        (account.title(), Transport::BOTH.map(|transport| account.over(transport)));
+        (results.title(), Transport::BOTH.map(|transport| results.over(transport)));
     match udp == tcp {
         true => vec![format!("{server} over UDP and TCP: {udp}")],
         false => vec![format!("{server} over UDP: {udp}"), format!("{server} over TCP: {tcp}")],
     }
 }
 
-fn sampled(sample: &Losses) -> Vec<String> {
-    let Losses { pairs, first_lost, second_lost, singles, singles_lost } = sample;
+fn sampled(sample: &LossStats) -> Vec<String> {
+    let LossStats { pairs, first_lost, second_lost, singles, singles_lost } = sample;
     let paired = (*pairs > 0).then(|| {
         format!("A and AAAA from one socket, {pairs} times: {first_lost} first and {second_lost} second queries lost")
     });

@@ -130,15 +130,15 @@ fn uncached() -> Vec<Row> {
     };
     rows! {
         failing(cluster("=", "o", "oo"))
-            => [Node(Warning, UncachedNamesFailing { failing, sound, .. })] if (failing.len(), sound.len()) == (3, 0),
+            => [Node(Warning, UncachedNamesFailing { failing, working, .. })] if (failing.len(), working.len()) == (3, 0),
         healthy().all("uncached", REFUSED) => [],
         // Once some fail and some pass, each server is asked eight times. A third must fail.
         at_pod(2) => [],
-        at_pod(3) => [Node(Warning, UncachedNamesFailing { failing, sound, .. })] if (failing.len(), sound.len()) == (1, 1),
-        at_pod(3).first(1, "pod0 uncached", SERVFAIL) => [Node(Warning, UncachedNamesFailing { sound, .. })] if sound.is_empty(),
-        at_pod(3).all("pod0 uncached", local_error()) => [Node(Warning, UncachedNamesFailing { sound, .. })] if sound.is_empty(),
+        at_pod(3) => [Node(Warning, UncachedNamesFailing { failing, working, .. })] if (failing.len(), working.len()) == (1, 1),
+        at_pod(3).first(1, "pod0 uncached", SERVFAIL) => [Node(Warning, UncachedNamesFailing { working, .. })] if working.is_empty(),
+        at_pod(3).all("pod0 uncached", local_error()) => [Node(Warning, UncachedNamesFailing { working, .. })] if working.is_empty(),
         cluster("=", "o", "oo").all("service uncached", SERVFAIL)
-            => [Node(Warning, UncachedNamesFailing { sound, .. })] if sound.is_empty(),
+            => [Node(Warning, UncachedNamesFailing { working, .. })] if working.is_empty(),
         healthy().first(1, "uncached", SERVFAIL).all("uncached", REFUSED) => [],
         healthy().first(2, "uncached", SERVFAIL).all("uncached", REFUSED) => [Node(Warning, UncachedNamesFailing { .. })],
         later() => [Node(Warning, UncachedNamesFailing { .. })],

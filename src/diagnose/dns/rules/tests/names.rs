@@ -6,7 +6,7 @@ use super::case::{Found::*, *};
 use crate::model::{
     DnsCause::*,
     Effect::{self, *},
-    Harm, Host,
+    Host, Impact,
     Level::*,
     Library::{self, *},
     Proxy, ProxyKind,
@@ -45,14 +45,14 @@ fn existence() -> Vec<Row> {
             => [Server(Failure, WrongDomain { .. }), For(B, Failure, NamesFailing { .. })],
         cluster("=", "n", "?").all("edns", FORMERR) => [Server(Failure, WrongDomain { .. })],
 
-        two().all("nameserver0 b.cloud.test", NXDOMAIN) => [For(B, Failure, AnswersDisagree { harm, .. })]
-            if is(harm, &[(Glibc, Fails), (Musl, FailsAtTimes), (Go, Fails)]),
-        two().all("nameserver1 b.cloud.test", EMPTY) => [For(B, Failure, AnswersDisagree { harm, .. })]
-            if is(harm, &[(Musl, FailsAtTimes)]),
-        healthy().first(1, "repeat b.cloud.test", NXDOMAIN) => [For(B, Failure, AnswersDisagree { harm, .. })]
-            if is(harm, &[(Glibc, FailsAtTimes), (Musl, FailsAtTimes), (Go, FailsAtTimes)]),
+        two().all("nameserver0 b.cloud.test", NXDOMAIN) => [For(B, Failure, AnswersDisagree { impacts, .. })]
+            if is(impacts, &[(Glibc, Fails), (Musl, FailsAtTimes), (Go, Fails)]),
+        two().all("nameserver1 b.cloud.test", EMPTY) => [For(B, Failure, AnswersDisagree { impacts, .. })]
+            if is(impacts, &[(Musl, FailsAtTimes)]),
+        healthy().first(1, "repeat b.cloud.test", NXDOMAIN) => [For(B, Failure, AnswersDisagree { impacts, .. })]
+            if is(impacts, &[(Glibc, FailsAtTimes), (Musl, FailsAtTimes), (Go, FailsAtTimes)]),
         healthy().first(1, "paired AAAA b.cloud.test", NXDOMAIN)
-            => [For(B, Failure, AnswersDisagree { opinions, .. })] if (opinions.len(), opinions[0].missing) == (1, 1),
+            => [For(B, Failure, AnswersDisagree { counts, .. })] if (counts.len(), counts[0].missing) == (1, 1),
         two().all("nameserver1 A b.cloud.test", address("10.9.9.9")) => [],
         // A server that is down has its own finding, and a Service that is not used has no say.
         cluster("on", "o", "?").all("nameserver1 b.cloud.test", NXDOMAIN) => [Server(Failure, SomeNameservers { .. })],
@@ -84,12 +84,12 @@ fn search_list() -> Vec<Row> {
             => [Node(Failure, SearchHijack { .. }), For(B, Failure, NameNotFound { .. })],
 
         // A suffix is one finding, however many names meet it.
-        corp().all("*.corp.test", SERVFAIL) => [Node(Failure, SuffixFailing { harm, .. })] if is(harm, &[(Musl, Fails)]),
-        corp().all("*.corp.test", EMPTY) => [Node(Failure, SuffixFailing { harm, .. })] if is(harm, &[(Musl, Fails)]),
-        corp().all("*.corp.test", SILENCE) => [Node(Failure, SuffixFailing { harm, .. })]
-            if is(harm, &[(Glibc, takes(10_000)), (Musl, Fails), (Go, takes(10_000))]),
-        corp().all("AAAA *.corp.test", alias()) => [Node(Failure, SuffixFailing { harm, .. })] if is(harm, &[(Glibc, Fails)]),
-        corp().all("AAAA *.corp.test", SERVFAIL) => [Node(Warning, SuffixFailing { harm, .. })] if is(harm, &[(Musl, takes(5_000))]),
+        corp().all("*.corp.test", SERVFAIL) => [Node(Failure, SuffixFailing { impacts, .. })] if is(impacts, &[(Musl, Fails)]),
+        corp().all("*.corp.test", EMPTY) => [Node(Failure, SuffixFailing { impacts, .. })] if is(impacts, &[(Musl, Fails)]),
+        corp().all("*.corp.test", SILENCE) => [Node(Failure, SuffixFailing { impacts, .. })]
+            if is(impacts, &[(Glibc, takes(10_000)), (Musl, Fails), (Go, takes(10_000))]),
+        corp().all("AAAA *.corp.test", alias()) => [Node(Failure, SuffixFailing { impacts, .. })] if is(impacts, &[(Glibc, Fails)]),
+        corp().all("AAAA *.corp.test", SERVFAIL) => [Node(Warning, SuffixFailing { impacts, .. })] if is(impacts, &[(Musl, takes(5_000))]),
         corp().all("AAAA *.corp.test", EMPTY) => [],
         corp().all("A *.corp.test", local_error()).all("*.corp.test", SERVFAIL) => [],
         corp().all("*.corp.test", SERVFAIL).all("*.test.cluster.local", SERVFAIL)
@@ -109,10 +109,10 @@ fn families() -> Vec<Row> {
     let corp = || healthy().conf(|conf| conf.search.push("corp.test".into()));
     rows! {
         healthy().all("AAAA", EMPTY) => [],
-        healthy().all("AAAA", SERVFAIL) => [Node(Failure, AaaaFailing { walks, harm })] if walks.len() == 2 && is(harm, &[(Musl, Fails)]),
+        healthy().all("AAAA", SERVFAIL) => [Node(Failure, AaaaFailing { walks, impacts })] if walks.len() == 2 && is(impacts, &[(Musl, Fails)]),
         healthy().all("AAAA b.cloud.test", NXDOMAIN) => [Node(Failure, AaaaFailing { walks, .. })] if walks.len() == 1,
-        healthy().all("AAAA", SILENCE) => [Node(Failure, AaaaFailing { harm, .. })]
-            if is(harm, &[(Glibc, takes(15_000)), (Musl, Fails), (Go, takes(10_000))]),
+        healthy().all("AAAA", SILENCE) => [Node(Failure, AaaaFailing { impacts, .. })]
+            if is(impacts, &[(Glibc, takes(15_000)), (Musl, Fails), (Go, takes(10_000))]),
         // A name that loses queries may have lost those for AAAA by chance.
         healthy().all("AAAA a.cloud.test", SILENCE).lookup_loses(1) => [Server(Warning, Loss { .. })],
         healthy().all("AAAA a.cloud.test", SILENCE).first(1, "paired a.cloud.test", SILENCE) => [Server(Warning, Loss { .. })],
@@ -122,7 +122,7 @@ fn families() -> Vec<Row> {
         corp().all("AAAA *cloud.test", SERVFAIL).all("AAAA *.corp.test", reply(|it| it.alias = Some(A.into())))
             => [Node(_, SuffixFailing { .. }), Node(_, AaaaFailing { .. })],
         healthy().all("A b.cloud.test", SERVFAIL).all(B, address("fd00::1"))
-            => [For(B, Failure, OnlyAaaaAnswered { harm, .. })] if is(harm, &[(Musl, Fails)]),
+            => [For(B, Failure, OnlyAaaaAnswered { impacts, .. })] if is(impacts, &[(Musl, Fails)]),
 
         healthy().all("edns", FORMERR) => [Node(Failure, EdnsFailing { names, libraries, .. })] if names.len() == 2 && *libraries == [Go],
         healthy().all("edns", SILENCE).conf(|conf| conf.edns = true)
@@ -142,11 +142,11 @@ fn timing() -> Vec<Row> {
     rows! {
         // Two of the suffixes are slow, and their times add up.
         one().slow(SUFFIXED, 500) => [],
-        one().slow(SUFFIXED, 501) => [Node(Warning, Slow { names: 1, harm, .. })]
-            if is(harm, &[(Glibc, takes(1_002)), (Musl, takes(1_002)), (Go, takes(1_002))]),
+        one().slow(SUFFIXED, 501) => [Node(Warning, Slow { names: 1, impacts, .. })]
+            if is(impacts, &[(Glibc, takes(1_002)), (Musl, takes(1_002)), (Go, takes(1_002))]),
         one().slow(SUFFIXED, 2_500) => [Node(Warning, Slow { .. })],
         one().slow(SUFFIXED, 2_501) => [Node(Failure, Slow { .. })],
-        impatient().slow(SUFFIXED, 1_500) => [Node(Failure, Slow { harm, .. })] if Harm::worst(harm) == Some(Fails),
+        impatient().slow(SUFFIXED, 1_500) => [Node(Failure, Slow { impacts, .. })] if Impact::worst(impacts) == Some(Fails),
         // Only a cold cache was slow.
         one().slow_at_first(4, SUFFIXED, 4_000) => [],
         // The slowest name stands for all, wherever it is in the list.
@@ -169,8 +169,8 @@ fn through_proxy(name: &str) -> Case {
     healthy().names(&[A]).plan(|plan| plan.targets[0].via = Via::Proxy(proxy))
 }
 
-fn is(harm: &[Harm], expected: &[(Library, Effect)]) -> bool {
-    harm.iter().map(|harm| (harm.library, harm.effect)).eq(expected.iter().copied())
+fn is(impacts: &[Impact], expected: &[(Library, Effect)]) -> bool {
+    impacts.iter().map(|impact| (impact.library, impact.effect)).eq(expected.iter().copied())
 }
 
 fn takes(millis: u64) -> Effect {

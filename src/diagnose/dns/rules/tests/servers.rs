@@ -75,11 +75,11 @@ fn nameservers() -> Vec<Row> {
         cluster("-", "o", "?").on_host().no_search_list() => [Server(Failure, HostResolverDown { .. })],
         cluster("-", "o", "?").on_host() => [Server(Failure, WrongNameserver { .. })],
         cluster("-", "o", "?").no_search_list()
-            => [Server(Failure, WrongNameserver { is_stranger: false, searches_cluster: false, .. })],
+            => [Server(Failure, WrongNameserver { is_non_cluster: false, searches_cluster: false, .. })],
         cluster("-", "o", "oo")
-            => [Server(Failure, WrongNameserver { is_stranger: false, searches_cluster: true, .. })],
-        cluster("n", "o", "?") => [Server(Failure, WrongNameserver { is_stranger: true, .. })],
-        cluster("@n", "o", "?") => [Server(Failure, WrongNameserver { is_stranger: true, .. })],
+            => [Server(Failure, WrongNameserver { is_non_cluster: false, searches_cluster: true, .. })],
+        cluster("n", "o", "?") => [Server(Failure, WrongNameserver { is_non_cluster: true, .. })],
+        cluster("@n", "o", "?") => [Server(Failure, WrongNameserver { is_non_cluster: true, .. })],
         cluster("-r", "o-", "?")
             => [Server(Failure, WrongNameserver { own, service, .. })] if (own.len(), service.len()) == (2, 1),
         cluster("-", "n", "?") => [Server(Failure, WrongNameserver { .. })],

@@ -1,38 +1,39 @@
 //! One step of a lookup: the name with one suffix or with none, asked for both families.
 
 use super::{
-    libraries::{Heard, Pair},
+    libraries::{Pair, TimedResponse},
     series::{DnsLog, Series},
 };
 use crate::model::{
-    Query, Question, Rcode, RecordType, Reply, Said, Server, Tally, Transport, Tried,
+    Query, QueryTally, Question, Rcode, RecordType, Reply, ResponseKind, Server, StepResult,
+    Transport,
 };
 
 /// A step, as far as it has come.
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct SearchStep {
     pub suffix: Option<String>,
-    pub standing: Standing,
+    pub outcome: LookupOutcome,
     /// The server that decided the matter, and what it said.
     pub server: Server,
-    pub tried: Tried,
+    pub result: StepResult,
     /// It has a suffix, and is a CNAME to the name itself, as from CoreDNS's `autopath`.
     pub is_autopath: bool,
     /// From each server that was asked.
-    pub heard: Vec<Pair>,
+    pub responses: Vec<Pair>,
     /// One of the two questions got no usable answer.
     pub is_partial: bool,
     /// Attempts that failed although a repeat was answered.
     pub losses: usize,
     /// Some first attempt stalled or failed.
-    pub was_troubled: bool,
+    pub needed_repeats: bool,
     /// The queries that it still waits for.
     pub wanted: Vec<Query>,
 }
 
 /// How a step, or a whole lookup, has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum LookupOutcome {
     Pending,
     Found,
     /// NXDOMAIN, or empty answers for both types.
@@ -40,10 +41,10 @@ pub enum Standing {
     /// Errors or silence.
     Failed,
     /// The probe's own limits left too few answers to tell.
-    Void,
+    Unmeasured,
 }
 
-impl Candidate {
+impl SearchStep {
     /// Each of the `fallbacks` is asked only if the server before it has failed on A or AAAA.
     pub fn read(
         name: &str,
@@ -61,37 +62,43 @@ impl Candidate {
         let mut asked = vec![ask(resolver)];
         for server in fallbacks {
             let last = &asked[asked.len() - 1];
-            if last.open().next().is_none() || last.standing() == Standing::Pending {
+            if last.unanswered().next().is_none() || last.outcome() == LookupOutcome::Pending {
                 break;
             }
             asked.push(ask(server));
         }
-        let decider =
-            asked.iter().find(|it| it.standing() != Standing::Failed).unwrap_or(&asked[0]);
-        let [a, aaaa] = decider.series.each_ref().map(|series| Tally {
+        let deciding =
+            asked.iter().find(|it| it.outcome() != LookupOutcome::Failed).unwrap_or(&asked[0]);
+        let [a, aaaa] = deciding.series.each_ref().map(|series| QueryTally {
             after_truncation: series.question.transport != transport,
             ..series.tally()
         });
-        let addresses = decider.replies().flat_map(|reply| &reply.addresses).copied().collect();
-        let alias = decider.replies().find_map(|reply| reply.alias.as_deref());
-        let [one, other] = decider.heard();
+        let addresses = deciding.replies().flat_map(|reply| &reply.addresses).copied().collect();
+        let alias = deciding.replies().find_map(|reply| reply.alias.as_deref());
+        let [one, other] = deciding.responses();
         Self {
             suffix: suffix.map(str::to_owned),
-            standing: decider.standing(),
-            server: decider.server,
-            tried: Tried { name: full_name, a, aaaa, addresses, took: one.after.max(other.after) },
+            outcome: deciding.outcome(),
+            server: deciding.server,
+            result: StepResult {
+                name: full_name,
+                a,
+                aaaa,
+                addresses,
+                took: one.after.max(other.after),
+            },
             is_autopath: suffix.is_some() && alias == Some(name),
-            heard: asked.iter().map(AtServer::heard).collect(),
-            is_partial: decider.open().any(|series| !series.is_void()),
-            losses: decider.series.iter().map(Series::losses).sum(),
-            was_troubled: asked[0].series.iter().any(Series::is_troubled),
+            responses: asked.iter().map(AtServer::responses).collect(),
+            is_partial: deciding.unanswered().any(|series| !series.is_unmeasured()),
+            losses: deciding.series.iter().map(Series::losses).sum(),
+            needed_repeats: asked[0].series.iter().any(Series::has_failed_or_stalled),
             // Any one answer will do, so an answered question's other attempts are not waited for.
-            wanted: asked.iter().flat_map(AtServer::open).flat_map(Series::wanted).collect(),
+            wanted: asked.iter().flat_map(AtServer::unanswered).flat_map(Series::wanted).collect(),
         }
     }
 
     pub fn needed_tcp(&self) -> bool {
-        self.tried.a.after_truncation || self.tried.aaaa.after_truncation
+        self.result.a.after_truncation || self.result.aaaa.after_truncation
     }
 }
 
@@ -116,7 +123,7 @@ impl<'l> AtServer<'l> {
         Self { server, series }
     }
 
-    fn open(&self) -> impl Iterator<Item = &Series<'l>> {
+    fn unanswered(&self) -> impl Iterator<Item = &Series<'l>> {
         self.series.iter().filter(|series| series.reply().is_none())
     }
 
@@ -124,31 +131,32 @@ impl<'l> AtServer<'l> {
         self.series.iter().filter_map(Series::reply)
     }
 
-    fn standing(&self) -> Standing {
-        if self.open().any(|series| !series.is_over()) {
-            Standing::Pending
+    fn outcome(&self) -> LookupOutcome {
+        if self.unanswered().any(|series| !series.is_over()) {
+            LookupOutcome::Pending
         } else if self.replies().any(|reply| !reply.addresses.is_empty()) {
-            Standing::Found
+            LookupOutcome::Found
         } else if self.series[0].reply().is_some()
             && self.replies().any(|reply| reply.rcode == Rcode::NxDomain)
         {
-            Standing::NotFound
-        } else if self.open().any(Series::is_void) {
-            Standing::Void
-        } else if self.open().next().is_some() {
-            Standing::Failed
+            LookupOutcome::NotFound
+        } else if self.unanswered().any(Series::is_unmeasured) {
+            LookupOutcome::Unmeasured
+        } else if self.unanswered().next().is_some() {
+            LookupOutcome::Failed
         } else {
-            Standing::NotFound
+            LookupOutcome::NotFound
         }
     }
 
-    fn heard(&self) -> Pair {
-        self.series.each_ref().map(|series| match series.telling() {
-            Some(answer) if !series.is_void() => {
-                Heard { said: Said::ignoring_truncation(answer), after: answer.duration }
-            }
+    fn responses(&self) -> Pair {
+        self.series.each_ref().map(|series| match series.most_informative() {
+            Some(answer) if !series.is_unmeasured() => TimedResponse {
+                kind: ResponseKind::ignoring_truncation(answer),
+                after: answer.duration,
+            },
             // What was not measured is given the benefit of the doubt.
-            _ => Heard::at_once(Said::Empty),
+            _ => TimedResponse::at_once(ResponseKind::Empty),
         })
     }
 }

@@ -3,18 +3,18 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::{
-    health::{Cell, Health},
+    health::{Health, NameCheck},
     hints::Hints,
     lookup::{MAX_NAME, is_cluster_name, needs_other_dns},
     round::Observed,
     series::{DnsLog, Series, is_refusal},
-    uncached::{self, LABEL_BYTES, Labels},
+    uncached::{self, LABEL_BYTES, UncachedNames},
 };
 use crate::{
     diagnose::Coverage,
     model::{
-        DnsPlan, Failure, Manner, Plan, Query, Question, RecordType, Said, Server, ServerRole,
-        Transport, Wanted,
+        DnsPlan, Failure, Manner, Plan, Query, Question, RecordType, ResponseKind, Server,
+        ServerRole, Transport, Wanted,
     },
 };
 
@@ -76,49 +76,50 @@ impl<'a> Survey<'a> {
     pub fn wanted(&self, log: &DnsLog) -> Vec<Query> {
         let servers = self.health(log);
         let mut wanted = Vec::new();
-        for cell in servers.iter().flat_map(|health| &health.cells) {
-            wanted.extend(cell.main.wanted());
-            match (&cell.second, cell.wanted) {
+        for check in servers.iter().flat_map(|health| &health.checks) {
+            wanted.extend(check.main.wanted());
+            match (&check.second, check.kind) {
                 (Some(other_type), Wanted::Cluster) => wanted.extend(other_type.wanted()),
                 (Some(other_name), Wanted::External) => wanted.extend(other_name.repeats()),
                 (None, _) => {}
             }
         }
-        let is_lost = |health: &Health<'_>| {
+        let may_have_wrong_domain = |health: &Health<'_>| {
             health.replies()
-                && (!health.is_up() || health.cells.iter().any(|cell| cell.is_withheld))
-                && health.cells.iter().all(|cell| cell.main.is_settled())
+                && (!health.is_up() || health.checks.iter().any(|check| check.is_withheld))
+                && health.checks.iter().all(|check| check.main.is_settled())
         };
-        if servers.iter().any(is_lost) {
+        if servers.iter().any(may_have_wrong_domain) {
             wanted.extend(self.reverse_query());
         }
-        if let Some(labels) = self.labels(&servers) {
-            wanted.extend(labels.wanted(is_contested(&servers), log));
+        if let Some(uncached_names) = self.uncached_names(&servers) {
+            wanted.extend(uncached_names.wanted(has_mixed_results(&servers), log));
         }
         wanted
     }
 
     /// Every server that is being asked. One that this pod has no route to in its family is left out.
     pub(super) fn health<'l>(&self, log: &'l DnsLog) -> Vec<Health<'l>> {
-        let (always, on_trouble) = self.servers.split_at(self.asked_always);
+        let (always, held_back) = self.servers.split_at(self.asked_always);
         let mut servers: Vec<_> = always.iter().map(|server| self.examine(*server, log)).collect();
         drop_unrouted_family(&mut servers);
-        let is_troubled =
-            |cell: &Cell<'_>| cell.main.is_troubled() || (cell.main.is_over() && !cell.passes());
+        let has_failed_or_stalled = |check: &NameCheck<'_>| {
+            check.main.has_failed_or_stalled() || (check.main.is_over() && !check.passes())
+        };
         let fails_uncached = |server: &Server| uncached::tally(*server, log).failed > 0;
-        if servers.iter().flat_map(|health| &health.cells).any(is_troubled)
-            || on_trouble.iter().any(fails_uncached)
+        if servers.iter().flat_map(|health| &health.checks).any(has_failed_or_stalled)
+            || held_back.iter().any(fails_uncached)
         {
-            servers.extend(on_trouble.iter().map(|server| self.examine(*server, log)));
+            servers.extend(held_back.iter().map(|server| self.examine(*server, log)));
         }
-        if is_contested(&servers) {
-            let cells = servers.iter_mut().flat_map(|health| &mut health.cells);
-            cells
-                .filter(|cell| cell.wanted == Wanted::External)
-                .for_each(|cell| cell.main.insist());
+        if has_mixed_results(&servers) {
+            let checks = servers.iter_mut().flat_map(|health| &mut health.checks);
+            checks
+                .filter(|check| check.kind == Wanted::External)
+                .for_each(|check| check.main.always_repeat());
         }
-        self.allow_for_policy(&mut servers, log, |cell| {
-            cell.main.telling().is_some_and(is_refusal)
+        self.allow_for_policy(&mut servers, log, |check| {
+            check.main.most_informative().is_some_and(is_refusal)
         });
         servers
     }
@@ -128,32 +129,35 @@ impl<'a> Survey<'a> {
         let mut servers = self.health(&observed.servers);
         let zone_answers = self.plan.pod_cluster_domain().is_some_and(|domain| {
             let mut steps = observed.lookups.iter().flat_map(|(lookup, _)| &lookup.walk);
-            steps.any(|step| step.tried.name.ends_with(domain) && step.heard[0][0].said.is_final())
+            steps.any(|step| {
+                step.result.name.ends_with(domain) && step.responses[0][0].kind.is_final()
+            })
         });
         // Silence shows a policy only if other names in the cluster's zone are answered.
-        let is_dropped = |cell: &Cell<'_>| zone_answers && cell.main.is_over() && !cell.replies();
+        let is_dropped =
+            |check: &NameCheck<'_>| zone_answers && check.main.is_over() && !check.replies();
         self.allow_for_policy(&mut servers, &observed.servers, is_dropped);
         servers
     }
 
     /// Whom to ask for made-up names: all who resolve the outside name, and pods whose turn it is not.
-    pub(super) fn labels(&self, servers: &[Health<'_>]) -> Option<Labels<'a>> {
+    pub(super) fn uncached_names(&self, servers: &[Health<'_>]) -> Option<UncachedNames<'a>> {
         let under = *self.outside_names.first()?;
-        let is_wanted = self.hints.asks_uncached() || is_contested(servers);
+        let is_wanted = self.hints.asks_uncached() || has_mixed_results(servers);
         if !is_wanted || LABEL_BYTES + under.len() > MAX_NAME || needs_other_dns(under, self.plan) {
             return None;
         }
         let resolves = |health: &&Health<'_>| {
-            let reply = health.cell(Wanted::External).and_then(|cell| cell.main.reply());
+            let reply = health.check(Wanted::External).and_then(|check| check.main.reply());
             reply.is_some_and(|reply| !reply.addresses.is_empty())
         };
         let mut asked: Vec<_> =
             servers.iter().filter(resolves).map(|health| health.server).collect();
         asked.dedup_by_key(|server| server.address);
         asked.first()?;
-        let is_resting = |pod: &&Server| servers.iter().all(|health| health.server != **pod);
-        asked.extend(self.servers[self.asked_always..].iter().filter(is_resting));
-        Some(Labels {
+        let is_left_out = |pod: &&Server| servers.iter().all(|health| health.server != **pod);
+        asked.extend(self.servers[self.asked_always..].iter().filter(is_left_out));
+        Some(UncachedNames {
             under,
             nonce: self.hints.nonce,
             transport: self.transports()[0],
@@ -167,11 +171,11 @@ impl<'a> Survey<'a> {
         &self,
         servers: &mut [Health<'_>],
         log: &DnsLog,
-        is_withheld: impl Fn(&Cell<'_>) -> bool,
+        is_withheld: impl Fn(&NameCheck<'_>) -> bool,
     ) {
         let withholds = |health: &Health<'_>| {
             health.resolves_outside() == Some(true)
-                && health.cell(Wanted::Cluster).is_some_and(&is_withheld)
+                && health.check(Wanted::Cluster).is_some_and(&is_withheld)
         };
         let used = || servers.iter().filter(|health| health.server.role != ServerRole::Pod);
         let right_domain = || self.served_domain(log).or(self.plan.configured_domain.as_deref());
@@ -180,8 +184,8 @@ impl<'a> Survey<'a> {
             && servers.iter().all(|health| health.knows_cluster() != Some(true))
             && right_domain().is_none_or(|right| Some(right) == self.plan.pod_cluster_domain())
         {
-            for cell in servers.iter_mut().flat_map(|health| &mut health.cells) {
-                cell.is_withheld = cell.wanted == Wanted::Cluster;
+            for check in servers.iter_mut().flat_map(|health| &mut health.checks) {
+                check.is_withheld = check.kind == Wanted::Cluster;
             }
         }
     }
@@ -198,32 +202,35 @@ impl<'a> Survey<'a> {
             SocketAddr::V4(_) => (RecordType::A, RecordType::Aaaa),
             SocketAddr::V6(_) => (RecordType::Aaaa, RecordType::A),
         };
-        let cell = |wanted, main, second| {
-            let is_guess = wanted == Wanted::Cluster && domain.is_none();
-            Cell { wanted, is_guess, is_withheld: false, main, second }
+        let check = |kind, main, second| {
+            let is_domain_guessed = kind == Wanted::Cluster && domain.is_none();
+            NameCheck { kind, is_domain_guessed, is_withheld: false, main, second }
         };
-        let mut cells = Vec::new();
+        let mut checks = Vec::new();
         for transport in Transport::BOTH {
             let ask = |name: &str, record| {
                 let name = name.to_owned();
                 Series::new(Question { server: server.address, transport, record, name }, log)
             };
-            let is_own = server.role == ServerRole::ResolvConf;
-            if domain.is_some() || !is_own || self.outside_names.is_empty() {
+            let is_nameserver = server.role == ServerRole::ResolvConf;
+            if domain.is_some() || !is_nameserver || self.outside_names.is_empty() {
                 let main = ask(&self.cluster_name, usual);
-                let second = match domain.is_none() && is_own {
+                let second = match domain.is_none() && is_nameserver {
                     // Its upstream may ignore a name that it does not know. This one needs none.
-                    true => main.is_troubled().then(|| ask("localhost", usual)),
-                    false => matches!(Said::of(main.telling()), Said::Empty | Said::Alias(_))
-                        .then(|| ask(&self.cluster_name, other)),
+                    true => main.has_failed_or_stalled().then(|| ask("localhost", usual)),
+                    false => matches!(
+                        ResponseKind::of(main.most_informative()),
+                        ResponseKind::Empty | ResponseKind::Alias(_)
+                    )
+                    .then(|| ask(&self.cluster_name, other)),
                 };
-                cells.push(cell(Wanted::Cluster, main, second));
+                checks.push(check(Wanted::Cluster, main, second));
             }
             if let Some(name) = self.outside_names.first() {
                 let main = ask(name, usual);
-                let spare = self.outside_names.get(1).filter(|_| main.is_troubled());
+                let spare = self.outside_names.get(1).filter(|_| main.has_failed_or_stalled());
                 let second = spare.map(|name| ask(name, usual));
-                cells.push(cell(Wanted::External, main, second));
+                checks.push(check(Wanted::External, main, second));
             }
         }
         let has_role = |role| {
@@ -234,7 +241,7 @@ impl<'a> Survey<'a> {
             && has_role(ServerRole::Service);
         Health {
             server,
-            cells,
+            checks,
             usual: self.transports()[0],
             is_nameserver_and_service,
             fails_uncached: uncached::shows_failure(server, log),
@@ -259,16 +266,17 @@ impl<'a> Survey<'a> {
 
 /// Whether the outside name fails at some working server, and is answered somewhere. One try each
 /// cannot then tell a bad server from an upstream that fails all of them at times.
-fn is_contested(servers: &[Health<'_>]) -> bool {
-    let outside = || servers.iter().filter_map(|it| Some((it, &it.cell(Wanted::External)?.main)));
-    outside().any(|(it, series)| series.is_troubled() && it.is_up() && it.replies_over(it.usual))
-        && outside().any(|(_, series)| series.reply().is_some())
+fn has_mixed_results(servers: &[Health<'_>]) -> bool {
+    let outside = || servers.iter().filter_map(|it| Some((it, &it.check(Wanted::External)?.main)));
+    outside().any(|(it, series)| {
+        series.has_failed_or_stalled() && it.is_up() && it.replies_over(it.usual)
+    }) && outside().any(|(_, series)| series.reply().is_some())
 }
 
 /// A dual-stack Service has an address that a single-stack pod cannot use, and need not.
 fn drop_unrouted_family(servers: &mut Vec<Health<'_>>) {
     let is_unrouted = |health: &Health<'_>| {
-        let mut outcomes = health.cells.iter().map(|cell| Some(&cell.main.first()?.outcome));
+        let mut outcomes = health.checks.iter().map(|check| Some(&check.main.first()?.outcome));
         outcomes.all(|outcome| matches!(outcome, Some(Err(Failure::Unreachable(_)))))
     };
     let family = |health: &Health<'_>| (health.server.role, health.server.address.is_ipv4());
