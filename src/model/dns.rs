@@ -1,4 +1,4 @@
-//! One question to one name server, and what came back.
+//! Describes one question to one name server, and what came back.
 
 use std::{
     fmt,
@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{Failure, details::seconds};
 
-/// An experiment: one message, sent once.
+/// One message, sent once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Query {
     #[serde(flatten)]
@@ -93,7 +93,7 @@ impl fmt::Display for RecordType {
     }
 }
 
-/// The observation of a [`Query`].
+/// How a [`Query`] ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Answer {
     pub outcome: Result<Reply, Failure>,
@@ -105,7 +105,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Whether the probe's own limits spoilt it, so that it says nothing about the server.
+    /// Whether it failed for a local reason, and so says nothing about the server.
     pub fn is_void(&self) -> bool {
         matches!(self.outcome, Err(Failure::Local(_)))
     }

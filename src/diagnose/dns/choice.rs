@@ -1,4 +1,4 @@
-//! Which server to trust with the lookups, and how to measure the loss on the way to it.
+//! Chooses the server that lookups go to, and the sample that measures loss on the way to it.
 
 use super::{
     health::{Health, NameCheck},
@@ -12,6 +12,7 @@ use crate::{
     model::{Question, RecordType, ServerRole, Transport, Wanted},
 };
 
+/// The server for lookups, which is chosen while the survey still runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     Undecided,
@@ -37,7 +38,7 @@ impl Survey<'_> {
         if earlier.any(may_be_slow) { Choice::Undecided } else { choice }
     }
 
-    /// The measure of loss that a round takes. `is_doubtful` if some other query has failed.
+    /// The loss sample that this round needs, if any. `is_doubtful` if some other query has failed.
     pub fn sample(&self, resolver: Resolver, is_doubtful: bool) -> Option<Sample> {
         let knows_cluster = resolver.answers == Some(Wanted::Cluster);
         let was_lossy = self.hints.was_lossy();
@@ -62,12 +63,13 @@ impl Survey<'_> {
         Some(Question { server, transport: Transport::Udp, record: RecordType::A, name })
     }
 
+    /// The first server that passes every check, or else the one that passes most.
     fn best(&self, servers: &[Health<'_>], log: &DnsLog) -> Choice {
         let is_dead = |it: &&Health<'_>| it.server.role == ServerRole::ResolvConf && !it.replies();
         let dead_nameservers = servers.iter().take_while(is_dead).count();
         let mut best: Option<(usize, Resolver)> = None;
         for health in servers {
-            // The other transport is a way around a blocked one, not a second opinion.
+            // Try the other transport only if the usual one gets no reply at all.
             let to_try = if health.replies_over(health.usual) { 1 } else { 2 };
             for transport in self.transports().into_iter().take(to_try) {
                 let checks = || health.over(transport);

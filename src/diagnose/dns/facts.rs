@@ -17,6 +17,7 @@ use crate::model::{
     Transport, Wanted,
 };
 
+/// All that a rule may know about a round.
 pub struct RoundFacts<'a> {
     pub plan: &'a Plan,
     pub hints: &'a Hints,
@@ -71,7 +72,7 @@ impl<'a> RoundFacts<'a> {
             .unwrap_or(&self.pods)
     }
 
-    /// Whether the probe's own limits left enough answers to judge every server.
+    /// Whether local errors left enough answers to judge every server.
     pub fn are_servers_measured(&self) -> bool {
         !self.servers.iter().any(Health::is_unmeasured)
     }

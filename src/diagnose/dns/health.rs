@@ -1,20 +1,21 @@
-//! What one server's answers say about it.
+//! Reads one server's answers in the survey: whether it is up, what it resolves, what it loses.
 
 use super::series::{Series, usable};
 use crate::model::{DnsDetails, Reply, Server, ServerResults, ServerRole, Transport, Wanted};
 
+/// One server's answers. It is asked for the cluster's own name and for an outside one.
 pub struct Health<'a> {
     pub server: Server,
     pub checks: Vec<NameCheck<'a>>,
     /// The transport that workloads use.
     pub usual: Transport,
-    /// The usual case, in which the address has two roles and is described once.
+    /// resolv.conf names the Service, as is usual, so a report describes the address once.
     pub is_nameserver_and_service: bool,
     /// Made-up names show that its upstream fails.
     pub fails_uncached: bool,
 }
 
-/// One kind of name, over one transport.
+/// The questions to one server for one kind of name, over one transport.
 pub struct NameCheck<'a> {
     pub kind: Wanted,
     /// The cluster domain is a guess, so any reply will do.
@@ -22,7 +23,7 @@ pub struct NameCheck<'a> {
     /// A DNS policy keeps this name from the pod, so it says nothing about the server.
     pub is_withheld: bool,
     pub main: Series<'a>,
-    /// Another question that can redeem the server if the main one fails for reasons of its own.
+    /// Another name or record type, asked if `main` fails. The check passes if either does.
     pub second: Option<Series<'a>>,
 }
 
@@ -59,7 +60,7 @@ impl NameCheck<'_> {
         std::iter::once(&self.main).chain(&self.second)
     }
 
-    /// The question that decided the matter.
+    /// The first question that passed, or else the main one.
     fn decisive(&self) -> &Series<'_> {
         let passed = |series: &&Series<'_>| series.reply().is_some_and(|reply| self.accepts(reply));
         self.series().find(passed).unwrap_or(&self.main)
@@ -67,7 +68,7 @@ impl NameCheck<'_> {
 }
 
 impl<'a> Health<'a> {
-    /// Whether workloads get cluster names from it, or where it was asked none, any reply.
+    /// Whether it resolves the cluster name. If that name need not exist, any reply will do.
     pub fn is_up(&self) -> bool {
         self.knows_cluster().unwrap_or_else(|| self.replies())
     }
@@ -95,7 +96,7 @@ impl<'a> Health<'a> {
         }
     }
 
-    /// Whether it said that the cluster name does not exist, as opposed to failing to say.
+    /// Whether it replied that the cluster name has no address, as opposed to an error or silence.
     pub fn denies_cluster(&self) -> bool {
         !self.is_up() && self.of(Wanted::Cluster).any(|check| check.main.reply().is_some())
     }
@@ -113,10 +114,10 @@ impl<'a> Health<'a> {
 
     pub fn losses_of(&self, kind: Wanted) -> usize {
         let lost = |check: &NameCheck<'_>| {
-            let is_alone = check.kind == Wanted::Cluster
+            let fails_but_replies = check.kind == Wanted::Cluster
                 && !check.passes()
                 && self.replies_over(check.transport());
-            match is_alone && self.knows_cluster() == Some(true) {
+            match fails_but_replies && self.knows_cluster() == Some(true) {
                 true => check.main.tries().max(2),
                 false => check.decisive().losses(),
             }
@@ -137,7 +138,7 @@ impl<'a> Health<'a> {
         })
     }
 
-    /// Whether its way to the upstream is good. Answers from its cache alone do not show that.
+    /// Whether it reaches its upstream reliably. Answers from its cache alone do not show that.
     pub fn has_steady_upstream(&self) -> bool {
         self.is_up()
             && self.resolves_outside() == Some(true)
@@ -145,7 +146,7 @@ impl<'a> Health<'a> {
             && !self.fails_uncached
     }
 
-    /// The one over the transport that workloads use.
+    /// The check of this kind over the transport that workloads use.
     pub fn check(&self, kind: Wanted) -> Option<&NameCheck<'a>> {
         self.of(kind).find(|check| check.transport() == self.usual)
     }
@@ -162,7 +163,7 @@ impl<'a> Health<'a> {
         self.checks.iter().filter(move |check| check.transport() == transport)
     }
 
-    /// `None` where another role of the same address speaks for it.
+    /// `None` for a Service that is also a nameserver, whose results are given under that role.
     pub fn results(&self) -> Option<ServerResults> {
         if self.is_nameserver_and_service && self.server.role != ServerRole::ResolvConf {
             return None;
@@ -179,6 +180,7 @@ impl<'a> Health<'a> {
         })
     }
 
+    /// The first attempt at each question, for the metrics.
     pub fn details(&self) -> impl Iterator<Item = DnsDetails> {
         self.checks.iter().filter_map(|check| {
             let answer = check.main.first()?;
@@ -194,7 +196,7 @@ impl<'a> Health<'a> {
         })
     }
 
-    /// `None` if no cell is relevant.
+    /// `None` if no check is relevant.
     fn any_passes(&self, is_relevant: impl Fn(&NameCheck<'_>) -> bool) -> Option<bool> {
         let relevant = self.checks.iter().filter(|check| is_relevant(check));
         relevant.map(NameCheck::passes).max()

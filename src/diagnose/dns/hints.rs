@@ -1,4 +1,4 @@
-//! What earlier rounds tell the next one. The dearer questions are asked seldom while all is well.
+//! Carries state from round to round, so that costly questions are asked seldom while all is well.
 
 use std::net::SocketAddr;
 
@@ -16,10 +16,10 @@ pub struct Hints {
     pub(super) suspect_pods: Vec<SocketAddr>,
     /// Makes this round's made-up names unlike any other's.
     pub(super) nonce: u32,
-    /// The last word on uncached names, which stands until they are asked again.
+    /// The last finding on made-up names, which stands until they are asked again.
     pub(super) uncached: Option<Diagnosed>,
     rounds: usize,
-    /// For how many more rounds to poll every name, to sample loss, and to ask uncached names.
+    /// For how many more rounds to repeat every lookup, to sample loss, and to ask made-up names.
     polling: u8,
     sampling: u8,
     uncached_checks: u8,
@@ -30,6 +30,7 @@ impl Hints {
         Self { nonce, ..Self::default() }
     }
 
+    /// The state for the round after the one that was `judged`.
     pub fn after(&self, judged: &Judged, coverage: Coverage) -> Self {
         let find = |is_it: fn(&DnsCause) -> bool| {
             judged.verdict.causes.iter().find(|found| found.dns_cause().is_some_and(is_it))
@@ -63,7 +64,7 @@ impl Hints {
         }
     }
 
-    /// Whether names that resolve well are polled too.
+    /// Whether names that resolve well are asked again too.
     pub fn is_thorough(&self) -> bool {
         self.is_due() || self.polling > 0 || self.was_lossy()
     }
@@ -86,6 +87,7 @@ impl Hints {
     }
 }
 
+/// While all is well, the costly questions are asked once in this many rounds.
 const THOROUGH_EVERY: usize = 8;
 /// The agent needs three good rounds to clear a finding, and each has to look for it.
 const ROUNDS_TO_CLEAR: u8 = 3;

@@ -1,4 +1,4 @@
-//! What glibc, musl and Go would each make of one set of answers, and how long they would take.
+//! Models what glibc, musl and Go each make of one set of responses, and how long they take.
 //!
 //! The differential test in the network lab holds these models to the real libraries.
 

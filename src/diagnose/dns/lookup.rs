@@ -1,4 +1,4 @@
-//! One name, looked up as a workload would: through the search list, for both families.
+//! Looks one name up as a workload would: through the search list, for both address families.
 
 use std::{net::IpAddr, time::Duration};
 
@@ -20,7 +20,7 @@ pub struct Resolver {
     pub dead_nameservers: usize,
 }
 
-/// The inquiry into one name.
+/// Chooses the queries that look one name up.
 pub struct Lookup<'a> {
     pub name: &'a str,
     pub plan: &'a DnsPlan,
@@ -32,7 +32,7 @@ pub struct Lookup<'a> {
 pub struct LookedUp {
     pub name: String,
     pub duration: Duration,
-    /// Queries that the probe's own limits spoilt.
+    /// Queries that failed for a local reason, such as a lack of file descriptors.
     pub spoilt: usize,
     pub(super) resolver: Resolver,
     /// What a workload would have tried, in order, up to the first that has an address.
@@ -139,7 +139,7 @@ impl LookedUp {
         (!true_addresses.is_empty() && !agree).then_some((found, absolute))
     }
 
-    /// The walk as the libraries' models take it, with each step read by `read`.
+    /// The input for the models of glibc, musl and Go. `read` gives each step's responses.
     pub(super) fn answers(&self, read: impl Fn(usize, &SearchStep) -> Vec<Pair>) -> Answers {
         let mut answers = Answers::default();
         for (index, step) in self.walk.iter().enumerate() {
@@ -184,4 +184,5 @@ pub fn needs_other_dns(name: &str, plan: &DnsPlan) -> bool {
         && (name.ends_with(".svc") || name.contains(".svc.") || name.contains(".pod."))
 }
 
+/// The longest name that DNS allows, in bytes.
 pub const MAX_NAME: usize = 253;

@@ -1,6 +1,6 @@
-//! Second opinions on a lookup: the same name again, from other servers, and with EDNS.
+//! Checks a finished lookup by asking again: at the same server, at others, and with EDNS.
 //!
-//! No target waits for these. A healthy name is polled only in a thorough round.
+//! No target waits for these. A healthy name is asked again only in a thorough round.
 
 use std::{net::IpAddr, time::Duration};
 
@@ -14,19 +14,20 @@ use crate::model::{
     ResponseKind, Server, ServerRole, Transport,
 };
 
-/// The inquiry that follows a lookup.
+/// Chooses the queries that follow a lookup.
 pub struct Poll<'a> {
     lookup: &'a LookedUp,
     plan: &'a DnsPlan,
     /// The full name that the lookup found, or should have found.
     name: String,
-    /// The step of the lookup that asked for it, whose answers count as the first votes.
+    /// The lookup's own step for that name, whose answers are counted with the repeats.
     step: Option<&'a SearchStep>,
-    /// The types to poll. None if only the time is in question.
+    /// The record types to ask for. Empty if the lookup is only timed again.
     records: Vec<RecordType>,
     is_slow: bool,
 }
 
+/// What the further queries showed.
 #[derive(Clone, Debug, Default)]
 pub struct Polled {
     pub(super) name: String,
@@ -131,7 +132,7 @@ impl<'a> Poll<'a> {
         }
     }
 
-    /// Whom to ask, and how often. The pods are asked only to learn who says what.
+    /// Whom to ask, and how often. The pods are asked only if the resolver contradicts itself.
     fn servers_to_ask(&self, log: &DnsLog) -> Vec<(Server, u8)> {
         let repeats = if self.lookup.found().is_some() { REPEATS } else { REPEATS + 2 };
         let mut servers = vec![(self.server(), repeats)];
@@ -163,7 +164,7 @@ impl<'a> Poll<'a> {
         {
             match kind {
                 ResponseKind::Answered => count.exists += 1,
-                // Where A is polled too, an empty answer for AAAA still says that the name exists.
+                // Where A is asked too, an empty answer for AAAA still says that the name exists.
                 ResponseKind::Empty | ResponseKind::Alias(_) if record != self.records[0] => {
                     count.exists += 1
                 }
@@ -191,7 +192,7 @@ impl<'a> Poll<'a> {
         self.lookup.found().is_some() && self.lookup.resolver.transport == Transport::Udp
     }
 
-    /// Asked after the first has ended, so that a cache has had its chance.
+    /// A slow lookup's steps once more, now that a cache may hold their answers.
     fn second_walk(&self) -> impl Iterator<Item = Query> {
         let transport = self.lookup.resolver.transport;
         let manner = if transport == Transport::Udp { Manner::Paired } else { Manner::Plain };

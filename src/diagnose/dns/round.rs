@@ -26,7 +26,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// The queries that the probe's own limits spoilt.
+    /// The queries that failed for a local reason, such as a lack of file descriptors.
     pub fn spoilt(&self) -> usize {
         self.servers.observations().filter(|(_, answer)| answer.is_void()).count()
             + self.lookups.iter().map(|(lookup, _)| lookup.spoilt).sum::<usize>()

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::series::DnsLog;
 use crate::model::{LossStats, Manner, Query, Question, RecordType, State};
 
-/// The inquiry into loss.
+/// Chooses the queries of the sample.
 pub struct Sample {
     /// For A, over UDP.
     pub question: Question,
@@ -25,7 +25,7 @@ impl Sample {
     pub const CHECK_PAIRS: u8 = 64;
     pub const MAX_PAIRS: u8 = 96;
 
-    /// Wave follows wave, and they stop at the first few losses: the server may be overloaded.
+    /// Queries go out in waves, which stop at the first few losses: the server may be overloaded.
     pub fn wanted(&self, log: &DnsLog) -> Vec<Query> {
         let (mut sent, mut suspected_losses, mut should_wait) = (0, 0, false);
         for (_, state) in log.iter().filter(|(query, _)| query.manner == Manner::Paired) {
@@ -60,6 +60,7 @@ impl Sample {
     }
 }
 
+/// Counts the silences in a finished sample.
 pub fn losses(log: &DnsLog) -> LossStats {
     let (mut losses, mut answers_aaaa) = (LossStats::default(), false);
     let pairs = log.observations().map(|(_, answer)| answer.halves());
@@ -78,7 +79,7 @@ pub fn losses(log: &DnsLog) -> LossStats {
     if answers_aaaa { losses } else { LossStats { second_lost: 0, singles_lost: 0, ..losses } }
 }
 
-/// The inquiry through the socket that outlives the round. Its tries take turns on the socket.
+/// The next query from the socket that the agent keeps between rounds: one, and one more if lost.
 pub fn wanted_of_kept_socket(question: &Question, log: &DnsLog) -> Vec<Query> {
     let silences = log.observations().filter(|(_, answer)| answer.is_silence()).count() as u8;
     let query = question.clone().attempt(silences, Manner::KeptSocket);

@@ -1,4 +1,4 @@
-//! One question, asked again if the first attempt is slow or fails.
+//! Tracks one question, which is asked three more times if the first attempt stalls or fails.
 
 use std::ops::Range;
 
@@ -9,6 +9,7 @@ use crate::model::{
 
 pub type DnsLog = Log<Query, Answer>;
 
+/// The attempts at one question, as a log has them so far.
 pub struct Series<'a> {
     pub question: Question,
     /// The first attempt shares a socket with that for the other type. Repeats never do.
@@ -44,7 +45,7 @@ impl<'a> Series<'a> {
         self.always_repeats = true;
     }
 
-    /// The first attempt, and the repeats if it is in trouble.
+    /// The first attempt, and the repeats if it has failed or stalled.
     pub fn wanted(&self) -> impl Iterator<Item = Query> {
         self.queries(
             0..if self.always_repeats || self.has_failed_or_stalled() { ATTEMPTS } else { 1 },
@@ -87,7 +88,7 @@ impl<'a> Series<'a> {
         self.answers().any(|answer| answer.outcome.is_ok())
     }
 
-    /// Whether the probe's own limits left too few attempts to believe a failure.
+    /// Whether local errors left too few attempts to believe a failure.
     pub fn is_unmeasured(&self) -> bool {
         self.reply().is_none() && self.answers().filter(|answer| !answer.is_void()).count() < 2
     }
@@ -109,12 +110,12 @@ impl<'a> Series<'a> {
     pub fn tally(&self) -> QueryTally {
         let tries = self.tries();
         let failed = if self.reply().is_some() { self.failures() } else { tries };
-        // How often a sound question was repeated says nothing.
+        // Repeats of a question that never failed are not worth reporting.
         let tries = if failed == 0 { 1 } else { tries };
         QueryTally::new(self.most_informative(), tries, failed)
     }
 
-    /// Those that have not ended yet.
+    /// The queries for those of these attempts that have not ended yet.
     fn queries(&self, attempts: Range<u8>) -> impl Iterator<Item = Query> {
         let open = attempts.filter(|attempt| self.answer(usize::from(*attempt)).is_none());
         open.map(|attempt| {
@@ -126,7 +127,7 @@ impl<'a> Series<'a> {
         })
     }
 
-    /// Repeats that only a stall set off prove nothing once the first attempt is answered.
+    /// How many attempts count. Repeats sent after a stall do not, once the first is answered.
     fn counted(&self) -> usize {
         let is_answered = !self.always_repeats && self.first().and_then(usable).is_some();
         if is_answered { 1 } else { self.attempts.len() }
@@ -143,6 +144,7 @@ impl<'a> Series<'a> {
     }
 }
 
+/// The reply, if it is NOERROR or NXDOMAIN for the name that was asked.
 pub fn usable(answer: &Answer) -> Option<&Reply> {
     let reply = answer.outcome.as_ref().ok().filter(|reply| reply.renamed.is_none())?;
     matches!(reply.rcode, Rcode::NoError | Rcode::NxDomain).then_some(reply)
@@ -162,7 +164,7 @@ pub fn stalled_or(state: &State<Answer>, is_bad: fn(&Answer) -> bool) -> bool {
     matches!(state, State::Stalled(_)) || state.observation().is_some_and(is_bad)
 }
 
-/// The first of those that say most about the server.
+/// The answer to quote: a usable reply, else an error code, a socket error, or a timeout.
 pub fn most_informative<'a>(answers: impl Iterator<Item = &'a Answer>) -> Option<&'a Answer> {
     answers.min_by_key(|answer| match &answer.outcome {
         Ok(_) if usable(answer).is_some() => 0,

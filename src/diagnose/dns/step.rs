@@ -1,4 +1,4 @@
-//! One step of a lookup: the name with one suffix or with none, asked for both families.
+//! Asks for one step of a lookup: the name with one search suffix or none, for A and AAAA.
 
 use super::{
     libraries::{Pair, TimedResponse},
@@ -14,10 +14,10 @@ use crate::model::{
 pub struct SearchStep {
     pub suffix: Option<String>,
     pub outcome: LookupOutcome,
-    /// The server that decided the matter, and what it said.
+    /// The first server that did not fail, or else the first that was asked.
     pub server: Server,
     pub result: StepResult,
-    /// It has a suffix, and is a CNAME to the name itself, as from CoreDNS's `autopath`.
+    /// The suffixed name is a CNAME to the name itself, as from CoreDNS's `autopath`.
     pub is_autopath: bool,
     /// From each server that was asked.
     pub responses: Vec<Pair>,
@@ -40,7 +40,7 @@ pub enum LookupOutcome {
     NotFound,
     /// Errors or silence.
     Failed,
-    /// The probe's own limits left too few answers to tell.
+    /// Local errors, such as a lack of file descriptors, left too few answers to tell.
     Unmeasured,
 }
 
@@ -102,6 +102,7 @@ impl SearchStep {
     }
 }
 
+/// The step's two questions at one server.
 struct AtServer<'l> {
     server: Server,
     /// For A and for AAAA. After a truncated reply, the series over TCP.
@@ -155,7 +156,7 @@ impl<'l> AtServer<'l> {
                 kind: ResponseKind::ignoring_truncation(answer),
                 after: answer.duration,
             },
-            // What was not measured is given the benefit of the doubt.
+            // An unmeasured question is taken to be harmless, so that it causes no finding.
             _ => TimedResponse::at_once(ResponseKind::Empty),
         })
     }

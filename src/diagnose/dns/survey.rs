@@ -1,4 +1,4 @@
-//! Which servers to ask what.
+//! Decides what to ask each nameserver, the DNS Service and the DNS pods, to learn which work.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// The inquiry into the name servers.
+/// Chooses the queries that test the servers.
 pub struct Survey<'a> {
     plan: &'a DnsPlan,
     pub(super) hints: &'a Hints,
@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
         let sole_pod = dns.routed_pods.as_deref().filter(|routed| routed.len() == 1);
         let first = [sole_pod.unwrap_or_default(), &hints.suspect_pods].concat();
         let (pods, pods_at_once) = coverage.pick(dns.pods.addresses().to_vec(), &first, MAX_PODS);
-        // Where the cluster's DNS is asked, its answers must not vouch for another nameserver.
+        // Whenever the cluster's DNS is asked, so are the nameservers, which may be other servers.
         let has_questions = dns.pod_cluster_domain().is_some()
             || !outside_names.is_empty()
             || !dns.service_ips.is_empty()
@@ -124,7 +124,7 @@ impl<'a> Survey<'a> {
         servers
     }
 
-    /// The servers' health in the light of the lookups.
+    /// As [`Self::health`], but it also uses the lookups to notice a policy that drops queries.
     pub(super) fn final_health<'l>(&self, observed: &'l Observed) -> Vec<Health<'l>> {
         let mut servers = self.health(&observed.servers);
         let zone_answers = self.plan.pod_cluster_domain().is_some_and(|domain| {
@@ -140,7 +140,8 @@ impl<'a> Survey<'a> {
         servers
     }
 
-    /// Whom to ask for made-up names: all who resolve the outside name, and pods whose turn it is not.
+    /// The made-up names, if they are due. They go to every server that resolves the outside name,
+    /// and to the pods that this round asks nothing else.
     pub(super) fn uncached_names(&self, servers: &[Health<'_>]) -> Option<UncachedNames<'a>> {
         let under = *self.outside_names.first()?;
         let is_wanted = self.hints.asks_uncached() || has_mixed_results(servers);
@@ -216,7 +217,7 @@ impl<'a> Survey<'a> {
             if domain.is_some() || !is_nameserver || self.outside_names.is_empty() {
                 let main = ask(&self.cluster_name, usual);
                 let second = match domain.is_none() && is_nameserver {
-                    // Its upstream may ignore a name that it does not know. This one needs none.
+                    // An upstream may ignore the cluster name, and `localhost` needs no upstream.
                     true => main.has_failed_or_stalled().then(|| ask("localhost", usual)),
                     false => matches!(
                         ResponseKind::of(main.most_informative()),
@@ -254,6 +255,7 @@ impl<'a> Survey<'a> {
         if self.plan.resolv_conf.tcp_only { [tcp, udp] } else { [udp, tcp] }
     }
 
+    /// Asks for the name of the DNS Service's address, which ends in the true cluster domain.
     fn reverse_query(&self) -> Option<Query> {
         let server =
             *self.plan.service_ips.first().or(self.plan.resolv_conf.nameservers.first())?;
@@ -273,7 +275,7 @@ fn has_mixed_results(servers: &[Health<'_>]) -> bool {
     }) && outside().any(|(_, series)| series.reply().is_some())
 }
 
-/// A dual-stack Service has an address that a single-stack pod cannot use, and need not.
+/// Leaves out the half of a dual-stack Service or its pods that a single-stack pod cannot reach.
 fn drop_unrouted_family(servers: &mut Vec<Health<'_>>) {
     let is_unrouted = |health: &Health<'_>| {
         let mut outcomes = health.checks.iter().map(|check| Some(&check.main.first()?.outcome));

@@ -1,4 +1,4 @@
-//! The rules against imagined name servers.
+//! Tests which queries a round sends, and what its report says, against simulated servers.
 
 mod edges;
 mod libraries;

@@ -36,7 +36,8 @@ pub struct UncachedNames<'a> {
 }
 
 impl UncachedNames<'_> {
-    /// Where servers differ or `has_mixed_results`, each is asked enough to tell chance from a bad one.
+    /// With mixed results, here or for the real name, each server is asked often enough to tell a
+    /// bad one from chance.
     pub fn wanted(&self, has_mixed_results: bool, log: &DnsLog) -> Vec<Query> {
         let servers = &self.servers;
         let of = |server: &Server| states(server.address, log);
@@ -45,7 +46,7 @@ impl UncachedNames<'_> {
         let some_fail = answers().any(has_failed);
         let mut wanted = Vec::new();
         for (place, server) in servers.iter().enumerate() {
-            // The first server goes ahead, to spare a policy that refuses such names.
+            // The others wait for the first server, and are not asked if a policy refuses.
             let first_is_open = || of(&servers[0]).all(|state| matches!(state, State::Running));
             if place > 0 && (first_is_open() || answers().any(is_refusal)) {
                 break;
@@ -80,7 +81,7 @@ fn has_failed(answer: &Answer) -> bool {
     is_failure(answer) && !is_refusal(answer) && !is_renamed
 }
 
-/// It says who asked, for whoever finds it in a log.
+/// Names the sender, for whoever finds these queries in a log.
 const PREFIX: &str = "nodeprobe-cache-check-";
 pub const LABEL_BYTES: usize = PREFIX.len() + "01234567-0.".len();
 const TRIES_AFTER_FAILURE: u8 = 3;

@@ -1,4 +1,4 @@
-//! Faults of name servers, names and resolv.conf.
+//! Lists the faults of name servers, names and resolv.conf, each with its evidence.
 
 mod evidence;
 
@@ -12,7 +12,7 @@ use crate::model::{Code, Flaw, Library, ResolvConf, Server, Transport};
 
 #[derive(Clone, Debug)]
 pub enum DnsCause {
-    /// Found by comparing the servers, each of which has an account.
+    /// Found by comparing the servers, whose results are the evidence.
     Servers {
         fault: ServerFault,
         results: Vec<ServerResults>,

@@ -1,4 +1,4 @@
-//! Findings about names and resolv.conf.
+//! Puts the causes about names into words.
 
 mod leads;
 mod servers;

@@ -96,7 +96,7 @@ pub fn slow(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
     Some(Diagnosed::from(cause).warning_if(is_in_time))
 }
 
-/// The harm from a last step that has addresses of one type, and an error or NXDOMAIN for the other.
+/// For a last step that has addresses of one type, and an error or NXDOMAIN for the other.
 fn impacts_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Vec<Impact>> {
     let last = name.last_step()?;
     let is_healthy = |response: &TimedResponse| {
@@ -108,7 +108,7 @@ fn impacts_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option
     impacts_of_step(facts, name, name.lookup.walk.len() - 1)
 }
 
-/// The harm from one step's answers, leaving aside how long they took.
+/// The impact of one step's answers, leaving aside how long they took.
 fn impacts_of_step(
     facts: &RoundFacts<'_>,
     name: &NameFacts<'_>,

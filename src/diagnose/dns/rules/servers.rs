@@ -34,7 +34,7 @@ pub fn no_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     is_unnamed.then(|| facts.finding(ServerFault::NoNameserver))
 }
 
-/// A kubelet that hands out the cluster's DNS, rightly or wrongly, also writes its search list.
+/// The pod was not set up for the cluster's DNS, since a kubelet would have written a search list.
 pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let (own, service) = beside_working_service(facts)?;
     let dns = &facts.plan.dns;
@@ -56,7 +56,7 @@ pub fn local_cache_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     facts.nameservers.iter().any(is_down).then(|| facts.finding(fault))
 }
 
-/// The host's own resolver is not the kubelet's doing.
+/// On the host's network, resolv.conf may be the host's own, which the kubelet did not write.
 pub fn host_resolver_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let (own, service) = beside_working_service(facts)?;
     let is_the_hosts = facts.plan.node.info.network == Some(Network::Host)
@@ -80,7 +80,7 @@ pub fn some_replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     replicas_in_use_fail(facts).filter(|_| facts.pods.iter().any(works))
 }
 
-/// The Service leads to a failing pod, and the others lack at least the outside names.
+/// The Service leads to a failing pod, whether or not another works.
 pub fn replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let may_be_the_cause = some_work(facts) || only_pods_answer(facts);
     replicas_fail(facts).filter(|found| may_be_the_cause && found.level == Level::Failure)

@@ -1,4 +1,4 @@
-//! Odd but legal answers, and faults that meet.
+//! Tests unusual but legal answers, and faults that occur together.
 
 use super::*;
 use crate::model::{CheckStatus, ServerRole, Subject};

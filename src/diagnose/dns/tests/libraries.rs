@@ -1,4 +1,4 @@
-//! Names that resolve for the probe, and yet fail some library, with their healthy look-alikes.
+//! Tests the findings on names that fail only some library, and their healthy look-alikes.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Faults that strike by chance, and what an agent makes of them round after round.
+//! Tests faults that strike by chance, and what an agent makes of them round after round.
 
 use std::collections::BTreeMap;
 

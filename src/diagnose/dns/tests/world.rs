@@ -1,4 +1,4 @@
-//! Imagined name servers, and one round of the rules against them.
+//! Simulates name servers, and runs one round against them.
 
 use super::*;
 
@@ -17,7 +17,7 @@ pub fn record(question: &Question, address: IpAddr) -> Outcome {
     })
 }
 
-/// A server as one letter: `o` sound, `-` silent, `r` a closed port, `n` a resolver of another
+/// A server as one letter: `o` healthy, `-` silent, `r` a closed port, `n` a resolver of another
 /// domain, `f` SERVFAIL for everything, `x` for cluster names, `u` no upstream, `U` UDP only, `T` TCP only, `L` never
 /// asked, for the probe's own limits.
 pub fn serve(letter: char, question: &Question) -> Outcome {
@@ -188,7 +188,7 @@ pub fn run(plan: &Plan, world: impl FnMut(&Question) -> Outcome) -> Run {
     Run::new(plan, &Hints::default(), 0, world)
 }
 
-/// A sound cluster, but for the questions that `odd` answers.
+/// A healthy cluster, but for the questions that `odd` answers.
 pub fn except(odd: impl Fn(&Question) -> Option<Outcome>) -> impl Fn(&Question) -> Outcome {
     move |question| odd(question).unwrap_or_else(|| as_addressed(question))
 }

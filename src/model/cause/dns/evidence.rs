@@ -1,4 +1,4 @@
-//! What DNS causes carry. The short forms here also make the lines of a healthy report.
+//! Defines the evidence that DNS causes carry. Its short forms also make a healthy report's lines.
 
 use std::{fmt, net::IpAddr, time::Duration};
 
@@ -7,7 +7,7 @@ use crate::model::{Answer, Failure, Library, Rcode, RecordType, Reply, Server, T
 /// How the tries at one question ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueryTally {
-    /// The most telling of the results.
+    /// The result that says most about the server.
     pub kind: ResponseKind,
     pub tries: usize,
     pub failed: usize,
@@ -35,6 +35,7 @@ impl fmt::Display for QueryTally {
     }
 }
 
+/// What came back for one query.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ResponseKind {
     NotAsked,
@@ -146,7 +147,7 @@ impl Walk {
     }
 }
 
-/// The name with one suffix, or with none. It displays as its answers alone.
+/// The answers for the name with one suffix, or with none. `Display` leaves out the name.
 #[derive(Clone, Debug)]
 pub struct StepResult {
     pub name: String,
@@ -194,6 +195,7 @@ impl Impact {
     }
 }
 
+/// How a library's lookup ends, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Takes(Duration),

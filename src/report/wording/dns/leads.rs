@@ -1,4 +1,4 @@
-//! The query that a ticket quotes for a name that fails, and one like it that passes.
+//! Picks the query that a ticket quotes for a name that fails, and one like it that passes.
 
 use crate::{
     model::{
@@ -43,7 +43,7 @@ fn of_step(result: &StepResult, server: Server, transport: Transport) -> Option<
         (Question { server: server.address, transport, record, name: result.name.clone() }, tally)
     });
     let failing = asked.iter().filter(|(_, tally)| always_fails(tally));
-    // Beside an error, NXDOMAIN is the sound answer.
+    // Beside an error, NXDOMAIN is the healthy answer.
     let failed = failing.min_by_key(|(_, tally)| tally.failed == 0)?;
     let passed =
         asked.iter().find(|(_, tally)| tally.kind == ResponseKind::Answered && tally.failed == 0);

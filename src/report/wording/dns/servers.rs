@@ -1,4 +1,4 @@
-//! Findings about name servers.
+//! Puts the causes about name servers and resolv.conf into words.
 
 use std::net::SocketAddr;
 
