@@ -13,8 +13,8 @@ use super::{
     survey::Survey,
 };
 use crate::model::{
-    Diagnosed, DnsCause, DnsPlan, LossStats, Plan, ResponseKind, ServerFault, ServerRole, Target,
-    Transport, Wanted,
+    Diagnosed, DnsCause, DnsPlan, LossStats, Plan, ResolvConf, ResponseKind, ServerFault,
+    ServerRole, Target, Transport, Wanted,
 };
 
 /// All that a rule may know about a round.
@@ -112,6 +112,7 @@ impl<'a> RoundFacts<'a> {
 pub struct NameFacts<'a> {
     pub lookup: &'a LookedUp,
     pub polled: &'a Polled,
+    pub conf: &'a ResolvConf,
     pub outcome: LookupOutcome,
     /// The step whose failure left the name without a usable address.
     pub failed_step: Option<&'a SearchStep>,
@@ -120,7 +121,7 @@ pub struct NameFacts<'a> {
 }
 
 impl<'a> NameFacts<'a> {
-    fn new(lookup: &'a LookedUp, polled: &'a Polled, is_routable: bool, plan: &DnsPlan) -> Self {
+    fn new(lookup: &'a LookedUp, polled: &'a Polled, is_routable: bool, plan: &'a DnsPlan) -> Self {
         let is_inside = is_cluster_name(&lookup.name, plan);
         let may_be_cluster_name = is_inside || lookup.name.matches('.').count() < 2;
         // A failure counts only at a step that could have been the name.
@@ -138,7 +139,7 @@ impl<'a> NameFacts<'a> {
             None => (LookupOutcome::NotFound, None),
             step => (LookupOutcome::Failed, step),
         };
-        Self { lookup, polled, outcome, failed_step, may_be_cluster_name }
+        Self { lookup, polled, conf: &plan.resolv_conf, outcome, failed_step, may_be_cluster_name }
     }
 
     /// The step at which a workload's lookup ends, if the name resolves.

@@ -21,7 +21,7 @@ impl TimedResponse {
         Self { kind, after: Duration::ZERO }
     }
 
-    /// What a library has if it accepts a reply until `deadline`, and else gives up after `timeout`.
+    /// What a library has if it accepts a reply until `deadline`, or gives up after `timeout`.
     fn within(&self, deadline: Duration, timeout: Duration) -> Self {
         let is_reply = self.kind.is_final() || matches!(self.kind, Code(_));
         match is_reply && self.after <= deadline {
@@ -179,7 +179,7 @@ mod tests {
         text.split('|').map(pair).collect()
     }
 
-    /// The seconds that glibc, musl and Go take, or `!` for a failure. The last name is the bare one.
+    /// The seconds that glibc, musl and Go take, or `!` for a failure. The last name is bare.
     fn outcomes(conf: &ResolvConf, names: &str) -> String {
         let mut suffixed: Vec<_> = names.split(' ').map(servers).collect();
         let answers = Answers { as_is: suffixed.pop().unwrap(), suffixed };

@@ -1,7 +1,7 @@
 //! Tells DNS faults apart.
 //!
-//! A round surveys the servers (`survey`), looks each name up through one of them (`lookup`), asks
-//! again to confirm (`poll`), and measures loss (`sample`). `judge` then applies the list in `rules`.
+//! A round tests the servers (`survey`), looks each name up through one of them (`lookup`), asks
+//! again to confirm (`poll`), and measures loss (`sample`). Then `judge` applies the `rules`.
 
 mod choice;
 mod facts;

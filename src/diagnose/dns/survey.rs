@@ -98,7 +98,7 @@ impl<'a> Survey<'a> {
         wanted
     }
 
-    /// Every server that is being asked. One that this pod has no route to in its family is left out.
+    /// Every server that is being asked, but for those of a family that this pod has no route in.
     pub(super) fn health<'l>(&self, log: &'l DnsLog) -> Vec<Health<'l>> {
         let (always, held_back) = self.servers.split_at(self.asked_always);
         let mut servers: Vec<_> = always.iter().map(|server| self.examine(*server, log)).collect();

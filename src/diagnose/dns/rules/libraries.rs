@@ -15,16 +15,16 @@ use crate::{
     model::{Diagnosed, DnsCause, Effect, Impact, Level, Library, ResponseKind, ServerRole},
 };
 
-pub fn only_aaaa_answered(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let impacts = impacts_of_one_family(facts, name).filter(|_| !has_ipv4(name))?;
+pub fn only_aaaa_answered(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let impacts = impacts_of_one_family(name).filter(|_| !has_ipv4(name))?;
     Some(graded(impacts, |impacts| DnsCause::OnlyAaaaAnswered {
         walk: name.lookup.evidence(),
         impacts,
     }))
 }
 
-pub fn not_searched_by_musl(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let conf = &facts.plan.dns.resolv_conf;
+pub fn not_searched_by_musl(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let conf = name.conf;
     (name.last_step()?.suffix.is_some() && conf.tries_as_is_first(&name.lookup.name)).then(|| {
         let cause =
             DnsCause::NotSearchedByMusl { walk: name.lookup.evidence(), conf: conf.clone() };
@@ -48,33 +48,33 @@ pub fn suffix_failing(
         return None;
     }
     let suffix = step.suffix.clone()?;
-    Some(graded(impacts_of_step(facts, name, index)?, |impacts| DnsCause::SuffixFailing {
+    Some(graded(impacts_of_step(name, index)?, |impacts| DnsCause::SuffixFailing {
         suffix,
         server: step.server,
         result: step.result.clone(),
         impacts,
-        conf: facts.plan.dns.resolv_conf.clone(),
+        conf: name.conf.clone(),
     }))
 }
 
-pub fn aaaa_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let impacts = impacts_of_one_family(facts, name).filter(|_| has_ipv4(name))?;
+pub fn aaaa_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+    let impacts = impacts_of_one_family(name).filter(|_| has_ipv4(name))?;
     Some(graded(impacts, |impacts| DnsCause::AaaaFailing {
         walks: vec![name.lookup.evidence()],
         impacts,
     }))
 }
 
-pub fn edns_failing(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn edns_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
     let (server, tally) = (name.last_step()?.server, name.polled.failing_edns.clone()?);
-    let glibc = facts.plan.dns.resolv_conf.edns.then_some(Library::Glibc);
+    let glibc = name.conf.edns.then_some(Library::Glibc);
     let libraries = glibc.into_iter().chain([Library::Go]).collect();
     let names = vec![(name.polled.name.clone(), tally)];
     Some(DnsCause::EdnsFailing { server, names, libraries }.into())
 }
 
 /// Each step counts with the quicker of its two times, so a cold cache is not slow.
-pub fn slow(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn slow(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
     let NameFacts { lookup, polled, .. } = name;
     name.last_step()?;
     if lookup.resolver.server.role != ServerRole::ResolvConf || polled.second_times.is_empty() {
@@ -89,15 +89,14 @@ pub fn slow(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
         }
         responses
     });
-    let (impacts, timeout) =
-        (impacts_of(facts, name, &answers)?, facts.plan.dns.resolv_conf.timeout);
+    let (impacts, timeout) = (impacts_of(name, &answers)?, name.conf.timeout);
     let is_in_time = Impact::worst(&impacts) <= Some(Effect::Takes(timeout));
     let cause = DnsCause::Slow { walk: lookup.evidence(), names: 1, impacts, timeout };
     Some(Diagnosed::from(cause).warning_if(is_in_time))
 }
 
 /// For a last step that has addresses of one type, and an error or NXDOMAIN for the other.
-fn impacts_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Vec<Impact>> {
+fn impacts_of_one_family(name: &NameFacts<'_>) -> Option<Vec<Impact>> {
     let last = name.last_step()?;
     let is_healthy = |response: &TimedResponse| {
         response.kind.is_final() && response.kind != ResponseKind::NXDOMAIN
@@ -105,15 +104,11 @@ fn impacts_of_one_family(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option
     if name.polled.losses + last.losses > 0 || last.responses.last()?.iter().all(is_healthy) {
         return None;
     }
-    impacts_of_step(facts, name, name.lookup.walk.len() - 1)
+    impacts_of_step(name, name.lookup.walk.len() - 1)
 }
 
 /// The impact of one step's answers, leaving aside how long they took.
-fn impacts_of_step(
-    facts: &RoundFacts<'_>,
-    name: &NameFacts<'_>,
-    odd: usize,
-) -> Option<Vec<Impact>> {
+fn impacts_of_step(name: &NameFacts<'_>, odd: usize) -> Option<Vec<Impact>> {
     let at_once = |pair: &Pair| {
         pair.clone().map(|response| TimedResponse { after: Duration::ZERO, ..response })
     };
@@ -121,16 +116,12 @@ fn impacts_of_step(
         true => step.responses.iter().map(at_once).collect(),
         false => healthy(step),
     });
-    impacts_of(facts, name, &answers)
+    impacts_of(name, &answers)
 }
 
 /// The libraries that these answers hurt, if any. It leaves out one that healthy answers fail too.
-fn impacts_of(
-    facts: &RoundFacts<'_>,
-    name: &NameFacts<'_>,
-    answers: &Answers,
-) -> Option<Vec<Impact>> {
-    let (lookup, conf) = (name.lookup, &facts.plan.dns.resolv_conf);
+fn impacts_of(name: &NameFacts<'_>, answers: &Answers) -> Option<Vec<Impact>> {
+    let (lookup, conf) = (name.lookup, name.conf);
     let ideal = lookup.answers(|_, step| healthy(step));
     let impacts = Library::ALL.into_iter().filter_map(|library| {
         let resolve = |answers| libraries::resolve(library, &lookup.name, conf, answers);

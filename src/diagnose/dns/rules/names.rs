@@ -81,14 +81,14 @@ pub fn renamed(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
 }
 
 /// Addresses that rotate may differ by chance, but then some repeat gives the suffixed name's.
-pub fn search_hijack(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn search_hijack(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
     let (captured, own) = name.lookup.hijack().filter(|_| name.outcome == LookupOutcome::Found)?;
     let rotates = captured.result.addresses.iter().any(|it| name.polled.addresses.contains(it));
     let cause = DnsCause::SearchHijack {
         suffix: captured.suffix.clone()?,
         captured: captured.result.clone(),
         own: own.result.clone(),
-        conf: facts.plan.dns.resolv_conf.clone(),
+        conf: name.conf.clone(),
     };
     (!rotates).then(|| cause.into())
 }

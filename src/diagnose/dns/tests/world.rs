@@ -18,8 +18,8 @@ pub fn record(question: &Question, address: IpAddr) -> Outcome {
 }
 
 /// A server as one letter: `o` healthy, `-` silent, `r` a closed port, `n` a resolver of another
-/// domain, `f` SERVFAIL for everything, `x` for cluster names, `u` no upstream, `U` UDP only, `T` TCP only, `L` never
-/// asked, for the probe's own limits.
+/// domain, `f` SERVFAIL for everything, `x` for cluster names, `u` no upstream, `U` UDP only,
+/// `T` TCP only, `L` a local error for every query.
 pub fn serve(letter: char, question: &Question) -> Outcome {
     let is_inside = question.name.ends_with("cluster.local");
     match (letter, question.transport) {
