@@ -3,6 +3,7 @@
 mod edges;
 mod libraries;
 mod over_time;
+mod sample;
 pub mod world;
 
 use std::{

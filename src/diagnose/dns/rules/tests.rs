@@ -6,6 +6,7 @@ mod case;
 mod loss;
 mod names;
 mod servers;
+mod verdict;
 
 use std::{collections::BTreeSet, mem::discriminant, sync::LazyLock};
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::{
+    diagnose::Verdict,
     diagnose::dns::{
         DnsLog, Hints, Observed, judge,
         tests::world::{self, Outcome},
@@ -140,6 +141,11 @@ impl Case {
     /// The repeats of the first name fail this often, and are answered at other tries.
     pub fn lookup_loses(self, lost: usize) -> Self {
         self.observed(move |observed| observed.lookups[0].1.losses = lost)
+    }
+
+    pub fn verdict(self) -> Verdict {
+        let Row { plan, hints, observed, .. } = self.rows("", |_| true).swap_remove(0);
+        judge(&plan, &hints, &observed).verdict
     }
 
     /// Runs the round. Where no fault counts queries, it also runs with answers in other orders.

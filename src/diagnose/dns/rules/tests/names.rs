@@ -163,7 +163,7 @@ fn timing() -> Vec<Row> {
 }
 
 /// The only target is reached through a proxy with this name.
-fn through_proxy(name: &str) -> Case {
+pub fn through_proxy(name: &str) -> Case {
     let (kind, host) = (ProxyKind::Http, Host::Name(name.into()));
     let proxy = Proxy { kind, host, port: 3128, pinned: Vec::new(), credentials: None, source: "" };
     healthy().names(&[A]).plan(|plan| plan.targets[0].via = Via::Proxy(proxy))
