@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::round::Judged;
 use crate::{
-    diagnose::Coverage,
+    diagnose::{Coverage, ROUNDS_TO_CLEAR},
     model::{Diagnosed, DnsCause, ServerFault, Subject, Topic},
 };
 
@@ -20,9 +20,9 @@ pub struct Hints {
     pub(super) uncached: Option<Diagnosed>,
     rounds: usize,
     /// For how many more rounds to repeat every lookup, to sample loss, and to ask made-up names.
-    polling: u8,
-    sampling: u8,
-    uncached_checks: u8,
+    polling: usize,
+    sampling: usize,
+    uncached_checks: usize,
 }
 
 impl Hints {
@@ -44,8 +44,10 @@ impl Hints {
             matches!(fault, ServerFault::Loss { .. } | ServerFault::UpstreamUnsteady { .. })
         });
         let was_polled = judged.verdict.judged.contains(&Subject::node_wide(Topic::Answers));
-        let renew =
-            |is_needed, left: u8| if is_needed { ROUNDS_TO_CLEAR } else { left.saturating_sub(1) };
+        // Each of the good rounds that clear a finding has to look for it.
+        let renew = |is_needed, left: usize| {
+            if is_needed { ROUNDS_TO_CLEAR } else { left.saturating_sub(1) }
+        };
         Self {
             coverage,
             suspect_pods: judged.failing_pods.clone(),
@@ -54,7 +56,7 @@ impl Hints {
             rounds: self.rounds.wrapping_add(1),
             polling: renew(
                 polled.is_some(),
-                self.polling + u8::from(self.polling > 0 && !was_polled),
+                self.polling + usize::from(self.polling > 0 && !was_polled),
             ),
             sampling: renew(loss.is_some(), self.sampling),
             uncached_checks: renew(
@@ -89,5 +91,3 @@ impl Hints {
 
 /// While all is well, the costly questions are asked once in this many rounds.
 const THOROUGH_EVERY: usize = 8;
-/// The agent needs three good rounds to clear a finding, and each has to look for it.
-const ROUNDS_TO_CLEAR: u8 = 3;
