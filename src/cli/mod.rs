@@ -31,7 +31,7 @@ use output::{
 pub fn run() -> ExitCode {
     let outcome = match usage::parse::<Cli>(&arguments()).command {
         Command::Check(arguments) => check::run(&arguments),
-        Command::AgentSummary(arguments) => agent::run(&arguments),
+        Command::Agent(arguments) => agent::run(&arguments),
         Command::Fleet(arguments) => fleet::run(&arguments),
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Pod(arguments) => pod::run(&arguments),
@@ -65,7 +65,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Arguments),
-    AgentSummary(agent::Arguments),
+    Agent(agent::Arguments),
     Fleet(fleet::Arguments),
     Sweep(sweep::Arguments),
     Pod(pod::Arguments),
