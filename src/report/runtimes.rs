@@ -4,9 +4,6 @@ use std::sync::Arc;
 
 use crate::model::{Area, Check, CheckStatus, ClientResult, Profile};
 
-/// How the detail of a result begins when the server itself said no.
-pub const REFUSED: &str = "the server refuses it";
-
 /// Such as `Go 1.23 to 1.26, AWS CRT`. Neighbouring versions of a runtime are joined.
 pub fn names(clients: &[&str]) -> String {
     let mut names = Vec::new();
@@ -35,7 +32,7 @@ pub fn names(clients: &[&str]) -> String {
 pub fn groups(results: &[&ClientResult]) -> Vec<String> {
     let label = |result: &ClientResult| match result.passes() {
         Some(true) => "Passes",
-        Some(false) if result.detail.starts_with(REFUSED) => "Refused by the server",
+        Some(false) if result.refused => "Refused by the server",
         Some(false) => "Fails",
         None => "Not measured",
     };

@@ -87,6 +87,9 @@ pub struct ClientResult {
     pub status: CheckStatus,
     #[serde(default)]
     pub detail: String,
+    /// The server itself said no, with an alert.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
 }
 
 impl ClientResult {

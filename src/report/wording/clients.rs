@@ -7,7 +7,7 @@ use crate::{
         Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Fate, Finding, Loss,
         Profile, Survey,
     },
-    report::runtimes::{self, REFUSED},
+    report::runtimes,
 };
 
 pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> Finding {
@@ -51,11 +51,19 @@ pub fn results(target: &str, survey: &Survey, failing: CheckStatus) -> Vec<Arc<C
     let result = |(profile, fate): &(&Profile, Fate)| {
         let (status, detail) = match fate {
             Fate::Passes(bytes) => (CheckStatus::Ok, format!("{bytes}-byte hello answered")),
-            Fate::Refused(alert) => (CheckStatus::Ignored, format!("{REFUSED}: alert {alert}")),
+            Fate::Refused(alert) => {
+                (CheckStatus::Ignored, format!("the server refuses it: alert {alert}"))
+            }
             Fate::Fails(loss) => (failing, format!("{}: {}", size(&loss.sample), tally(loss))),
             Fate::Unsure => (CheckStatus::Skipped, "too much else was lost to tell".to_owned()),
         };
-        ClientResult { target: target.to_owned(), client: profile.name.to_owned(), status, detail }
+        ClientResult {
+            target: target.to_owned(),
+            client: profile.name.to_owned(),
+            status,
+            detail,
+            refused: matches!(fate, Fate::Refused(_)),
+        }
     };
     survey.fates.iter().map(result).map(Arc::new).collect()
 }

@@ -4,8 +4,8 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::path_evidence;
 use crate::model::{
-    BlockSign, Candidate, Code, Direction, Failure, Finding, PathCause, PathFault, ProxyKind,
-    Reach, Step, Via, count, list, span,
+    BlockSign, Candidate, Code, Direction, Failure, Finding, PathCause, PathFault, Reach, Step,
+    Via, count, list, span,
 };
 
 pub fn finding(fault: &PathFault) -> Finding {
@@ -128,8 +128,14 @@ fn headline(fault: &PathFault) -> Finding {
                 true => "does not accept this pod's credentials",
                 false => "wants credentials",
             };
-            let is_socks = proxy.is_some_and(|proxy| proxy.kind == ProxyKind::Socks5);
-            let sign = if is_socks { "SOCKS5" } else { "status 407" };
+            let mut records = fault.cases.iter().flat_map(|case| &case.evidence.records);
+            let refusal = records.find_map(|record| {
+                record.endings.iter().find_map(|it| match it.sample.failure_at(Step::Proxy)? {
+                    Failure::Status(status) => Some(format!("status {status}")),
+                    _ => None,
+                })
+            });
+            let sign = refusal.as_deref().unwrap_or("SOCKS5");
             new(format!("{the_proxy} {trouble} ({sign})")).with_first_step(format!(
                 "Put a valid, percent-encoded user and password in the URL in {}.",
                 proxy.map(|proxy| proxy.source).unwrap_or_default()

@@ -12,6 +12,8 @@ fn the_proxy_lets_one_name_through_for_the_right_password() {
     let refused = ["failure proxy_refused"];
     lab.assert_repeatedly(&refused, || through(&lab, "http://198.18.2.2:3128", HOST))
         .assert_mentions(&["407"]);
+    lab.assert_repeatedly(&refused, || through(&lab, "http://lab:wrong@198.18.2.2:3128", HOST))
+        .assert_mentions(&["credentials (status 401)"]);
     let unreachable = ["failure proxy_unreachable"];
     lab.assert_repeatedly(&unreachable, || through(&lab, "http://lab:sesame@198.18.2.2:1", HOST));
 }
