@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     Plans, log,
     publisher::Publisher,
-    schedule::{Beat, Schedule},
+    schedule::{Schedule, Ticker},
 };
 use crate::{
-    check::{Bench, Board, Change, Monitor, Seen, Tracker, Watched},
+    check::{Board, Change, Monitor, Observations, ProbeContext, Tracker, Watched},
     diagnose::Coverage,
     model::{Plan, Topic},
 };
@@ -26,12 +26,12 @@ pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher
     let plan = Rc::new(plans.plan());
     let (pulse, patience) = (publisher.pulse.clone(), Rc::<Cell<Duration>>::default());
     let shared = Rc::clone(&patience);
-    let bench = Bench::new(move || pulse.expect_within(shared.get()));
+    let context = ProbeContext::new(move || pulse.expect_within(shared.get()));
     let mut monitors = Monitors {
         patience,
         plans,
         plan,
-        beat: Beat::new(interval, Instant::now()),
+        ticker: Ticker::new(interval, Instant::now()),
         slots: BTreeMap::new(),
         board: Board::default(),
         clock: Tracker::default(),
@@ -45,13 +45,13 @@ pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher
         let due = monitors.start_due(now);
         rounds.extend(
             due.into_iter()
-                .map(|(job, registration)| Abortable::new(job.run(&bench, now), registration)),
+                .map(|(job, registration)| Abortable::new(job.run(&context, now), registration)),
         );
         monitors.publish_if_due(now);
         tokio::select! {
             Some(ended) = rounds.next() => ended.into_iter().for_each(|ended| monitors.post(ended)),
             () = sleep_until(monitors.next_event()) => {}
-            () = monitors.plans.changed() => monitors.beat.hear_news(Instant::now()),
+            () = monitors.plans.changed() => monitors.ticker.hear_news(Instant::now()),
         }
     }
 }
@@ -59,7 +59,7 @@ pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher
 struct Monitors<P> {
     plans: P,
     plan: Rc<Plan>,
-    beat: Beat,
+    ticker: Ticker,
     /// How long the monitors may show no progress before the agent counts as hung.
     patience: Rc<Cell<Duration>>,
     slots: BTreeMap<Watched, Slot>,
@@ -93,22 +93,22 @@ struct Job {
 }
 
 impl Job {
-    async fn run(mut self, bench: &Bench, began: Instant) -> (Self, Seen) {
-        let seen = self.monitor.observe(&self.plan, bench, began).await;
+    async fn run(mut self, context: &ProbeContext, began: Instant) -> (Self, Observations) {
+        let seen = self.monitor.observe(&self.plan, context, began).await;
         (self, seen)
     }
 }
 
 impl<P: Plans> Monitors<P> {
     fn start_due(&mut self, now: Instant) -> Vec<(Job, AbortRegistration)> {
-        let is_beat = self.beat.take_if_due(now);
-        if is_beat {
-            self.slots.values_mut().for_each(|slot| slot.schedule.on_beat(now));
+        let is_tick = self.ticker.take_if_due(now);
+        if is_tick {
+            self.slots.values_mut().for_each(|slot| slot.schedule.on_tick(now));
         } else if !self.slots.values().any(|slot| slot.schedule.is_due(now)) {
             return Vec::new();
         }
         // Hundreds of monitors may check again within a second, and a plan takes work to make.
-        if is_beat || self.beat.take_if_plan_is_old(now) {
+        if is_tick || self.ticker.take_if_plan_is_old(now) {
             self.follow_plan(now);
         }
         let mut jobs = Vec::new();
@@ -134,7 +134,7 @@ impl<P: Plans> Monitors<P> {
         let vitals = &mut self.publisher.vitals;
         vitals.interval = self.plans.interval().unwrap_or(vitals.interval);
         vitals.is_config_current = self.plan.node.reload_problem.is_none();
-        self.beat.set_interval(vitals.interval, now);
+        self.ticker.set_interval(vitals.interval, now);
         self.patience.set(self.plan.timeout * STEPS_PER_ATTEMPT + vitals.interval * 2);
 
         let mut old = std::mem::take(&mut self.slots);
@@ -144,7 +144,7 @@ impl<P: Plans> Monitors<P> {
                 let coverage = Coverage::InTurn(fastrand::u32(..) as usize);
                 Slot {
                     work: Work::Idle(Box::new(Monitor::new(&watched, coverage, false))),
-                    schedule: self.beat.schedule(now),
+                    schedule: self.ticker.schedule(now),
                     tracker: Tracker::default(),
                     has_spoken_this_round: false,
                 }
@@ -164,7 +164,7 @@ impl<P: Plans> Monitors<P> {
         }
     }
 
-    fn post(&mut self, (job, seen): (Job, Seen)) {
+    fn post(&mut self, (job, seen): (Job, Observations)) {
         let Job { watched, mut monitor, plan } = job;
         let Some(slot) = self.slots.get_mut(&watched) else { return };
         seen.tell(&mut self.board);
@@ -199,7 +199,7 @@ impl<P: Plans> Monitors<P> {
             log_changes(&mut self.board, changes, |board| {
                 board.post_clock(word, Some(&self.clock))
             });
-            self.beat.hurry_if(self.clock.is_deciding(), now);
+            self.ticker.recheck_soon_if(self.clock.is_deciding(), now);
         }
     }
 
@@ -215,7 +215,7 @@ impl<P: Plans> Monitors<P> {
 
     fn next_event(&self) -> Instant {
         let rechecks = self.slots.values().filter_map(|slot| slot.schedule.due());
-        rechecks.chain(self.publish_at).fold(self.beat.due(), Instant::min)
+        rechecks.chain(self.publish_at).fold(self.ticker.due(), Instant::min)
     }
 }
 

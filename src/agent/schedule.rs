@@ -1,23 +1,23 @@
 //! When rounds start. Pure: the time is an input.
 //!
-//! All monitors start on a common beat, so that they share their lookups and the process wakes
+//! All monitors start on a common tick, so that they share their lookups and the process wakes
 //! seldom. One that is deciding checks again sooner, by itself.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// The common beat. Jitter keeps a cluster's nodes out of step.
-pub struct Beat {
+/// The common tick. Jitter keeps a cluster's nodes out of step.
+pub struct Ticker {
     interval: Duration,
     due: Instant,
-    hurry: Hurry,
+    fast_recheck: FastRecheck,
     planned: Instant,
 }
 
-impl Beat {
+impl Ticker {
     pub fn new(interval: Duration, now: Instant) -> Self {
-        Self { interval, due: now, hurry: Hurry::default(), planned: now }
+        Self { interval, due: now, fast_recheck: FastRecheck::default(), planned: now }
     }
 
     pub fn due(&self) -> Instant {
@@ -52,8 +52,9 @@ impl Beat {
         self.due = self.due.min(now + RECHECK.mul_f64(0.5 + 2.0 * fastrand::f64()));
     }
 
-    pub fn hurry_if(&mut self, is_deciding: bool, now: Instant) {
-        self.due = self.hurry.recheck(is_deciding, now).map_or(self.due, |due| due.min(self.due));
+    pub fn recheck_soon_if(&mut self, is_deciding: bool, now: Instant) {
+        self.due =
+            self.fast_recheck.recheck(is_deciding, now).map_or(self.due, |due| due.min(self.due));
     }
 
     /// For a new monitor, which is due at once.
@@ -61,7 +62,7 @@ impl Beat {
         Schedule {
             rest: self.interval.min(RECHECK) / 4,
             state: State::Resting { until: now, due: Some(now) },
-            hurry: Hurry::default(),
+            fast_recheck: FastRecheck::default(),
             partial_rounds: 0,
         }
     }
@@ -72,18 +73,18 @@ pub struct Schedule {
     /// The least time between the end of a round and the next.
     rest: Duration,
     state: State,
-    hurry: Hurry,
+    fast_recheck: FastRecheck,
     /// Rounds in a row that left something unchecked.
     partial_rounds: u8,
 }
 
 enum State {
-    Running { has_missed_a_beat: bool },
+    Running { has_missed_a_tick: bool },
     Resting { until: Instant, due: Option<Instant> },
 }
 
 impl Schedule {
-    /// `None` while it runs, or waits for the beat.
+    /// `None` while it runs, or waits for the tick.
     pub fn due(&self) -> Option<Instant> {
         match self.state {
             State::Running { .. } => None,
@@ -95,33 +96,33 @@ impl Schedule {
         self.due().is_some_and(|due| due <= now)
     }
 
-    pub fn on_beat(&mut self, now: Instant) {
+    pub fn on_tick(&mut self, now: Instant) {
         match &mut self.state {
-            State::Running { has_missed_a_beat } => *has_missed_a_beat = true,
+            State::Running { has_missed_a_tick } => *has_missed_a_tick = true,
             State::Resting { until, due } => *due = Some(now.max(*until)),
         }
     }
 
     pub fn on_start(&mut self) {
-        self.state = State::Running { has_missed_a_beat: false };
+        self.state = State::Running { has_missed_a_tick: false };
     }
 
     pub fn on_end(&mut self, now: Instant, is_deciding: bool, is_whole: bool) {
         // A blip in DNS must not leave a target unchecked for a whole interval.
         self.partial_rounds = if is_whole { 0 } else { self.partial_rounds.saturating_add(1) };
         let is_deciding = is_deciding || (1..=MAX_PARTIAL_RECHECKS).contains(&self.partial_rounds);
-        let (until, recheck) = (now + self.rest, self.hurry.recheck(is_deciding, now));
-        let is_late = matches!(self.state, State::Running { has_missed_a_beat: true });
+        let (until, recheck) = (now + self.rest, self.fast_recheck.recheck(is_deciding, now));
+        let is_late = matches!(self.state, State::Running { has_missed_a_tick: true });
         self.state = State::Resting { until, due: if is_late { Some(until) } else { recheck } };
     }
 }
 
 #[derive(Default)]
-struct Hurry {
+struct FastRecheck {
     quick_rounds: u8,
 }
 
-impl Hurry {
+impl FastRecheck {
     /// A fault that comes and goes would keep a monitor hurrying for ever, so it stops now and then.
     fn recheck(&mut self, is_deciding: bool, now: Instant) -> Option<Instant> {
         let hurries = is_deciding && self.quick_rounds < MAX_QUICK_ROUNDS;
@@ -148,11 +149,11 @@ mod tests {
 
     #[test]
     fn beats_are_about_an_interval_apart() {
-        let mut beat = Beat::new(MINUTE, Instant::now());
+        let mut ticker = Ticker::new(MINUTE, Instant::now());
         let gap = |_| {
-            let now = beat.due();
-            assert!(beat.take_if_due(now) && !beat.take_if_due(now));
-            (beat.due() - now).as_secs()
+            let now = ticker.due();
+            assert!(ticker.take_if_due(now) && !ticker.take_if_due(now));
+            (ticker.due() - now).as_secs()
         };
         let gaps: Vec<_> = (0..200).map(gap).collect();
         assert!(gaps.iter().all(|gap| (54..=66).contains(gap)));
@@ -162,9 +163,9 @@ mod tests {
     #[test]
     fn a_beat_is_never_lost_and_rounds_are_never_back_to_back() {
         let now = Instant::now();
-        let mut schedule = Beat::new(MINUTE, now).schedule(now);
+        let mut schedule = Ticker::new(MINUTE, now).schedule(now);
         schedule.on_start();
-        schedule.on_beat(now);
+        schedule.on_tick(now);
         assert_eq!(schedule.due(), None);
         schedule.on_end(now, false, true);
         assert_eq!(schedule.due(), Some(now + RECHECK / 4));
@@ -172,7 +173,7 @@ mod tests {
         schedule.on_start();
         schedule.on_end(now, false, true);
         assert_eq!(schedule.due(), None);
-        schedule.on_beat(now);
+        schedule.on_tick(now);
         assert_eq!(schedule.due(), Some(now + RECHECK / 4));
     }
 
@@ -180,7 +181,7 @@ mod tests {
     fn hurrying_is_bounded() {
         let hurries = |is_deciding, is_whole| {
             let now = Instant::now();
-            let mut schedule = Beat::new(MINUTE, now).schedule(now);
+            let mut schedule = Ticker::new(MINUTE, now).schedule(now);
             let round = |_| {
                 schedule.on_start();
                 schedule.on_end(now, is_deciding, is_whole);

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Facts, Word, bench::Round, dns};
+use super::{Facts, Word, context::Round, dns};
 use crate::{
     diagnose::{
         Verdict,
@@ -79,7 +79,7 @@ async fn try_addresses(target: &Target, open: Option<SocketAddr>, round: &Round<
 }
 
 async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) -> Tried {
-    let _socket = round.bench.limits.socket(true).await;
+    let _socket = round.context.limits.socket(true).await;
     let connect = async |dial: Dial| {
         let progress = Progress::default();
         let run = || probe::dial(target, &dial, SourcePort::Spare, round.plan.timeout, &progress);
@@ -97,21 +97,21 @@ async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) ->
 
 /// The targets whose silence proves nothing, since nothing else has answered this pod either.
 pub fn unproven<'a>(words: impl Iterator<Item = &'a Word> + Clone) -> Vec<&'a str> {
-    let is_a_witness = |word: &Word| match &word.facts {
+    let was_answered = |word: &Word| match &word.facts {
         Facts::Dns(queries) => queries.iter().any(|query| query.answer.outcome.is_ok()),
-        Facts::Target(details) => has_a_witness(details),
+        Facts::Target(details) => has_an_answer(details),
         Facts::Node => false,
     };
     let silent = words.clone().filter(|word| word.rests_on_silence);
     let names = silent.filter_map(|word| word.lines.first()?.0.target.as_deref());
     let mut names: Vec<_> = names.collect();
-    if !names.is_empty() && words.clone().any(is_a_witness) {
+    if !names.is_empty() && words.clone().any(was_answered) {
         names.clear();
     }
     names
 }
 
-/// Takes back the passes of those targets.
+/// Marks those targets' checks as skipped: the pod may have no network at all.
 pub fn doubt(unproven: &[&str], report: &mut Report) {
     for check in &mut report.checks {
         if (check.area, check.status) == (Area::Endpoint, CheckStatus::Ok)
@@ -125,7 +125,7 @@ pub fn doubt(unproven: &[&str], report: &mut Report) {
     targets.filter(|it| unproven.contains(&it.name.as_str())).for_each(|it| it.success = None);
 }
 
-fn has_a_witness(details: &TargetDetails) -> bool {
+fn has_an_answer(details: &TargetDetails) -> bool {
     let mut attempts = details.addresses.iter().flat_map(|address| &address.attempts);
-    attempts.any(|(_, attempt)| !attempt.is_void() && blocked::is_a_witness(attempt))
+    attempts.any(|(_, attempt)| !attempt.is_void() && blocked::was_answered(attempt))
 }

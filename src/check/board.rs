@@ -11,7 +11,7 @@ use super::{Facts, Tracker, Watched, Word, blocked, leads};
 use crate::{
     diagnose::{
         Verdict, clock,
-        endpoint::{Time, Visit},
+        endpoint::{Connections, Time},
     },
     model::{
         Check, CheckStatus, Details, Finding, HttpReply, Level, Plan, Report, Subject,
@@ -75,8 +75,8 @@ impl Board {
         }
     }
 
-    pub fn hear_dates(&mut self, target: &str, visit: &Visit) {
-        let replies = visit.replies().filter(|replies| !replies.is_empty());
+    pub fn hear_dates(&mut self, target: &str, connections: &Connections) {
+        let replies = connections.replies().filter(|replies| !replies.is_empty());
         let replies: Vec<_> =
             replies.map(|replies| replies.into_iter().cloned().collect()).collect();
         self.has_new_dates |= self.dates.remove(target).is_some() || !replies.is_empty();

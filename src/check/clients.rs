@@ -1,28 +1,30 @@
-//! Sends the client profiles to a target, once the usual two hellos have had their say.
+//! Sends the client profiles to a target, once the usual two hellos have ended.
 
 use std::{
     net::{IpAddr, SocketAddr},
     time::Duration,
 };
 
-use super::{bench::Round, driver::drive};
+use super::{context::Round, driver::drive};
 use crate::{
     diagnose::{
-        clients::{Glance, GreetingLog, Proof, Rota, Situation, Usual},
-        endpoint::{BUDGET, DialLog, Visit},
+        clients::{Baseline, BaselineOutcome, HelloLog, InitialScan, ProfileCache, Proof},
+        endpoint::{BUDGET, Connections, DialLog},
     },
-    model::{Attempt, Dial, Fate, Greeting, Hello, Profile, Purpose, Survey, Target, Via},
+    model::{
+        Attempt, Dial, Hello, HelloProbe, Profile, ProfileOutcome, Purpose, Survey, Target, Via,
+    },
     probe::{self, Progress, SourcePort},
 };
 
-type Fates = Vec<(&'static Profile, Fate)>;
+type Outcomes = Vec<(&'static Profile, ProfileOutcome)>;
 
 #[derive(Default)]
-pub struct ClientWatch {
-    rota: Option<Rota>,
+pub struct ProfileMonitor {
+    cache: Option<ProfileCache>,
 }
 
-impl ClientWatch {
+impl ProfileMonitor {
     /// `None` when no profile is to be sent, or the path is such that they would tell nothing.
     pub async fn observe(
         &mut self,
@@ -30,104 +32,111 @@ impl ClientWatch {
         listed: &[IpAddr],
         log: &DialLog,
         round: &Round<'_>,
-    ) -> Option<(Usual, Survey)> {
+    ) -> Option<(BaselineOutcome, Survey)> {
         let profiles = round.plan.clients.profiles();
-        let known = self.rota.take();
-        let situation = Situation::of(log).filter(|_| !profiles.is_empty())?;
-        let mut known = known.filter(|rota| rota.applies(&profiles, situation.usual, listed));
-        if let Some(rota) = &mut known {
-            let situation = Situation { address: rota.survey.address, ..situation };
-            let checked = Surveyor { target, situation, round }.glance(rota.next_round()).await;
-            known.take_if(|rota| !rota.confirm(checked));
+        let known = self.cache.take();
+        let baseline = Baseline::of(log).filter(|_| !profiles.is_empty())?;
+        let mut known = known.filter(|cache| cache.applies(&profiles, baseline.usual, listed));
+        if let Some(cache) = &mut known {
+            let baseline = Baseline { address: cache.survey.address, ..baseline };
+            let checked = ProfileSender { target, baseline, round }.scan(cache.next_round()).await;
+            known.take_if(|cache| !cache.confirm(checked));
         }
-        let rota = match known {
-            Some(rota) => rota,
+        let cache = match known {
+            Some(cache) => cache,
             None => {
-                let fates = Surveyor { target, situation, round }.survey(profiles).await;
-                Rota::new(Survey { address: situation.address, fates }, situation.usual)
+                let outcomes = ProfileSender { target, baseline, round }.survey(profiles).await;
+                ProfileCache::new(Survey { address: baseline.address, outcomes }, baseline.usual)
             }
         };
-        Some((situation.usual, self.rota.insert(rota).survey.clone()))
+        Some((baseline.usual, self.cache.insert(cache).survey.clone()))
     }
 
     /// Whether the last survey may still hold. If not, the next one sends every profile.
-    pub async fn recheck(&mut self, target: &Target, visit: &Visit, round: &Round<'_>) -> bool {
-        let Some(rota) = &mut self.rota else { return true };
-        let has_room = visit.log.iter().count() + Glance::MOST_ATTEMPTS <= BUDGET;
-        let situation = Situation::of(&visit.log).filter(|it| has_room && it.usual == rota.usual);
-        let Some(situation) = situation else { return true };
-        let Some(profile) = rota.next_to_recheck() else { return true };
-        let checked = Surveyor { target, situation, round }.glance(vec![profile]).await;
-        let has_changed = checked.iter().any(|(own, fate)| rota.is_contradicted_by(own, fate));
-        self.rota.take_if(|_| has_changed).is_none()
+    pub async fn recheck(
+        &mut self,
+        target: &Target,
+        connections: &Connections,
+        round: &Round<'_>,
+    ) -> bool {
+        let Some(cache) = &mut self.cache else { return true };
+        let has_room = connections.log.iter().count() + InitialScan::MOST_ATTEMPTS <= BUDGET;
+        let baseline =
+            Baseline::of(&connections.log).filter(|it| has_room && it.usual == cache.usual);
+        let Some(baseline) = baseline else { return true };
+        let Some(profile) = cache.next_to_recheck() else { return true };
+        let checked = ProfileSender { target, baseline, round }.scan(vec![profile]).await;
+        let has_changed =
+            checked.iter().any(|(own, outcome)| cache.is_contradicted_by(own, outcome));
+        self.cache.take_if(|_| has_changed).is_none()
     }
 }
 
-struct Surveyor<'a> {
+struct ProfileSender<'a> {
     target: &'a Target,
-    situation: Situation,
+    baseline: Baseline,
     round: &'a Round<'a>,
 }
 
-impl Surveyor<'_> {
-    async fn survey(&self, profiles: Vec<&'static Profile>) -> Fates {
-        if self.situation.usual != Usual::BothPass {
-            return self.shared(profiles.clone(), || self.glance(profiles)).await;
+impl ProfileSender<'_> {
+    async fn survey(&self, profiles: Vec<&'static Profile>) -> Outcomes {
+        if self.baseline.usual != BaselineOutcome::BothPass {
+            return self.shared(profiles.clone(), || self.scan(profiles)).await;
         }
-        let mut fates = self.glance(profiles).await;
+        let mut outcomes = self.scan(profiles).await;
         let timeout = self.round.plan.timeout;
-        let proof = Proof::of(&fates, self.situation.short_patience(timeout), timeout);
+        let proof = Proof::of(&outcomes, self.baseline.short_patience(timeout), timeout);
         if proof.suspects.is_empty() {
-            return fates;
+            return outcomes;
         }
-        let prove = async || proof.fates(&self.run(|log| proof.wanted(log)).await);
+        let prove = async || proof.outcomes(&self.run(|log| proof.wanted(log)).await);
         for (profile, proven) in self.shared(proof.suspects.clone(), prove).await {
-            if let Some((_, fate)) = fates.iter_mut().find(|(own, _)| *own == profile) {
-                *fate = proven;
+            if let Some((_, outcome)) = outcomes.iter_mut().find(|(own, _)| *own == profile) {
+                *outcome = proven;
             }
         }
-        fates
+        outcomes
     }
 
-    async fn glance(&self, profiles: Vec<&'static Profile>) -> Fates {
+    async fn scan(&self, profiles: Vec<&'static Profile>) -> Outcomes {
         if profiles.is_empty() {
             return Vec::new();
         }
-        let glance =
-            Glance { profiles, situation: self.situation, timeout: self.round.plan.timeout };
-        glance.fates(&self.round.bench.limits.paced(|| self.run(|log| glance.wanted(log))).await)
+        let scan =
+            InitialScan { profiles, baseline: self.baseline, timeout: self.round.plan.timeout };
+        scan.outcomes(&self.round.context.limits.paced(|| self.run(|log| scan.wanted(log))).await)
     }
 
-    async fn shared<F: Future<Output = Fates>>(
+    async fn shared<F: Future<Output = Outcomes>>(
         &self,
         profiles: Vec<&'static Profile>,
         work: impl FnOnce() -> F,
-    ) -> Fates {
+    ) -> Outcomes {
         // Behind a proxy, every target has the proxy's address.
         let beyond = (self.target.via != Via::Direct).then(|| self.target.authority());
-        let key = (self.situation.address, beyond, self.situation.usual, profiles);
-        self.round.bench.surveys.get(key, self.round.began, work).await
+        let key = (self.baseline.address, beyond, self.baseline.usual, profiles);
+        self.round.context.surveys.get(key, self.round.began, work).await
     }
 
-    async fn run(&self, wanted: impl Fn(&GreetingLog) -> Vec<Greeting>) -> GreetingLog {
+    async fn run(&self, wanted: impl Fn(&HelloLog) -> Vec<HelloProbe>) -> HelloLog {
         let wanted = |log: &_| {
             self.round.note_progress();
             wanted(log)
         };
-        drive(wanted, |greeting, _| self.greet(greeting)).await
+        drive(wanted, |probe, _| self.send_hello(probe)).await
     }
 
-    async fn greet(&self, greeting: Greeting) -> Attempt {
-        let Self { target, situation: Situation { address, .. }, round } = *self;
-        let _socket = round.bench.limits.greeting_socket().await;
-        let run = async || match &greeting.hello {
-            Some(hello) => probe::greet(target, address, hello, greeting.patience).await,
+    async fn send_hello(&self, probe: HelloProbe) -> Attempt {
+        let Self { target, baseline: Baseline { address, .. }, round } = *self;
+        let _socket = round.context.limits.profile_socket().await;
+        let run = async || match &probe.hello {
+            Some(hello) => probe::send_hello(target, address, hello, probe.patience).await,
             None => {
                 probe::dial(
                     target,
                     &control(address),
                     SourcePort::Spare,
-                    greeting.patience,
+                    probe.patience,
                     &Progress::default(),
                 )
                 .await

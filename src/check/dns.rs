@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Word,
-    bench::Round,
+    context::Round,
     driver::{Stall, drive},
 };
 use crate::{
@@ -49,7 +49,7 @@ impl DnsMonitor {
 
     pub async fn observe(&self, round: &Round<'_>) -> Observed {
         let wanted = round.plan.names_to_resolve();
-        round.bench.resolver.send_replace(Choice::Undecided);
+        round.context.resolver.send_replace(Choice::Undecided);
         let survey = Survey::new(round.plan, &self.hints);
         let lookups = async {
             let lookups = join_all(wanted.iter().map(|name| self.examine(name, round))).await;
@@ -107,7 +107,7 @@ impl DnsMonitor {
     async fn examine(&self, name: &str, round: &Round<'_>) -> Option<(LookedUp, Polled)> {
         let lookup = shared_lookup(name, round).await?;
         let polled = match Poll::new(&lookup, &round.plan.dns, self.hints.is_thorough()) {
-            Some(poll) => round.bench.limits.paced(|| run_poll(&poll, round)).await,
+            Some(poll) => round.context.limits.paced(|| run_poll(&poll, round)).await,
             None => Polled::default(),
         };
         Some((lookup, polled))
@@ -129,7 +129,7 @@ pub struct Resolved {
     pub addresses: Vec<IpAddr>,
     /// `None` unless a lookup gave the addresses.
     pub took: Option<Duration>,
-    /// The probe's own limits spoilt part of the lookup.
+    /// Part of the lookup met a local error.
     pub is_spoilt: bool,
 }
 
@@ -169,7 +169,7 @@ async fn resolve(name: &str, round: &Round<'_>) -> Resolved {
 
 /// Asks the servers, and tells the other monitors which to use as soon as that is known.
 async fn survey_servers(survey: &Survey<'_>, round: &Round<'_>) -> DnsLog {
-    let chosen = &round.bench.resolver;
+    let chosen = &round.context.resolver;
     let wanted = |log: &DnsLog| {
         if *chosen.borrow() == Choice::Undecided {
             let choice = survey.choose(log);
@@ -181,7 +181,7 @@ async fn survey_servers(survey: &Survey<'_>, round: &Round<'_>) -> DnsLog {
 }
 
 async fn chosen_resolver(round: &Round<'_>) -> Option<Resolver> {
-    let mut choice = round.bench.resolver.subscribe();
+    let mut choice = round.context.resolver.subscribe();
     match choice.wait_for(|choice| *choice != Choice::Undecided).await.as_deref() {
         Ok(Choice::Made(resolver)) => *resolver,
         _ => None,
@@ -191,7 +191,7 @@ async fn chosen_resolver(round: &Round<'_>) -> Option<Resolver> {
 /// One lookup serves all the monitors that start together. `None` when no server answers.
 async fn shared_lookup(name: &str, round: &Round<'_>) -> Option<LookedUp> {
     let look_up = async || Some(look_up(name, chosen_resolver(round).await?, round).await);
-    round.bench.lookups.get(name.to_owned(), round.began, look_up).await
+    round.context.lookups.get(name.to_owned(), round.began, look_up).await
 }
 
 async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookedUp {
@@ -201,7 +201,7 @@ async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookedUp 
         let log = inquire(|log| lookup.wanted(log), Need::Verdict, round).await;
         lookup.finish(&log, started.elapsed())
     };
-    round.bench.limits.paced(run).await
+    round.context.limits.paced(run).await
 }
 
 async fn run_poll(poll: &Poll<'_>, round: &Round<'_>) -> Polled {
@@ -226,7 +226,7 @@ async fn take_sample(sample: Option<Sample>, round: &Round<'_>) -> Option<DnsLog
     Some(inquire(|log| sample.wanted(log), Need::Extra, round).await)
 }
 
-/// Whether a query that the probe's own limits spoil is worth making again.
+/// Whether a query that meets a local error is worth making again.
 #[derive(Clone, Copy)]
 enum Need {
     Verdict,
@@ -246,10 +246,10 @@ async fn inquire(
 }
 
 async fn ask(query: Query, stall: Stall<Query>, need: Need, round: &Round<'_>) -> Answer {
-    let _socket = round.bench.limits.query_socket().await;
-    let (sent, count) = (&round.bench.queries, 1 + u32::from(query.manner == Manner::Paired));
+    let _socket = round.context.limits.query_socket().await;
+    let (sent, count) = (&round.context.queries, 1 + u32::from(query.manner == Manner::Paired));
     sent.set(sent.get().saturating_add(count));
-    let kept = &round.bench.kept_socket;
+    let kept = &round.context.kept_socket;
     let calls_for_redo: fn(&Answer) -> bool = match need {
         Need::Verdict => Answer::is_void,
         Need::Extra => |_| false,

@@ -137,7 +137,8 @@ pub fn quote_profiles(
     survey: &Survey,
     usual: &Attempts<'_>,
 ) {
-    let losses = || survey.fates.iter().filter_map(|(own, fate)| Some((*own, fate.loss()?)));
+    let losses =
+        || survey.outcomes.iter().filter_map(|(own, outcome)| Some((*own, outcome.loss()?)));
     let lost = losses().map(|(own, loss)| leads::sample(survey.address, own.name, &loss.sample));
     finding.leads_mut().attempts = lost.chain(samples(usual)).collect();
     let pairs =

@@ -13,7 +13,7 @@ pub struct Limits {
     prompt_diagnoses: Semaphore,
     first_attempts: Semaphore,
     follow_ups: Semaphore,
-    greetings: Semaphore,
+    profiles: Semaphore,
     queries: Semaphore,
     waiting_traces: Semaphore,
     traces: Semaphore,
@@ -27,7 +27,7 @@ impl Limits {
             prompt_diagnoses: Semaphore::new(PROMPT_DIAGNOSES),
             first_attempts: Semaphore::new(FIRST_ATTEMPTS),
             follow_ups: Semaphore::new(FOLLOW_UPS),
-            greetings: Semaphore::new(GREETINGS),
+            profiles: Semaphore::new(PROFILES),
             queries: Semaphore::new(QUERIES),
             waiting_traces: Semaphore::new(WAITING_TRACES),
             traces: Semaphore::new(1),
@@ -51,17 +51,17 @@ impl Limits {
         if is_first { &self.first_attempts } else { &self.follow_ups }.acquire().await.ok()
     }
 
-    pub async fn diagnosis(&self, burden: Burden) -> Option<SemaphorePermit<'_>> {
-        let queue = match burden {
-            Burden::Silence => &self.slow_diagnoses,
-            Burden::Refusals => &self.prompt_diagnoses,
+    pub async fn diagnosis(&self, failure_mode: FailureMode) -> Option<SemaphorePermit<'_>> {
+        let queue = match failure_mode {
+            FailureMode::Silence => &self.slow_diagnoses,
+            FailureMode::Refusals => &self.prompt_diagnoses,
         };
         queue.acquire().await.ok()
     }
 
     /// For the client profiles, which must not hold up the diagnosis of a path.
-    pub async fn greeting_socket(&self) -> Option<SemaphorePermit<'_>> {
-        self.greetings.acquire().await.ok()
+    pub async fn profile_socket(&self) -> Option<SemaphorePermit<'_>> {
+        self.profiles.acquire().await.ok()
     }
 
     /// Routers ration their ICMP, so traces take turns. `None` if too many are waiting already.
@@ -76,7 +76,7 @@ impl Limits {
 
 /// What a diagnosis makes a firewall do.
 #[derive(Clone, Copy)]
-pub enum Burden {
+pub enum FailureMode {
     Silence,
     Refusals,
 }
@@ -91,7 +91,7 @@ const PROMPT_DIAGNOSES: usize = 2;
 /// With the agent's own port, these stay under the usual limit of 1,024 descriptors.
 const FIRST_ATTEMPTS: usize = 256;
 const FOLLOW_UPS: usize = 192;
-const GREETINGS: usize = 96;
+const PROFILES: usize = 96;
 const QUERIES: usize = 256;
 /// A trace takes a few seconds, and holds up its target's verdict.
 const WAITING_TRACES: usize = 4;

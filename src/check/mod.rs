@@ -1,30 +1,30 @@
 //! The monitors, which run what `diagnose` asks for under deadlines and caps, and their board.
 //! Nothing here decides a cause.
 
-mod bench;
+mod address_state;
 mod blocked;
 mod board;
 mod cache;
 mod clients;
-mod desk;
+mod context;
 mod dns;
 mod driver;
+mod follow_ups;
 mod leads;
 mod limits;
 mod monitor;
 mod once;
-mod sequel;
+mod permit;
+mod prober;
 mod target;
 mod trace;
 mod tracker;
-mod turn;
-mod visit;
 mod word;
 
 pub use self::{
-    bench::Bench,
     board::Board,
-    monitor::{Monitor, Seen},
+    context::ProbeContext,
+    monitor::{Monitor, Observations},
     once::until_healthy,
     tracker::{Change, Tracker},
     word::{Facts, Watched, Word},

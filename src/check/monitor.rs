@@ -1,4 +1,4 @@
-//! One subject under watch: what it remembers, and its rounds.
+//! Runs the rounds of one subject: DNS, a target, or the node.
 //!
 //! A round has two halves. `observe` waits for the network and needs nothing from other monitors.
 //! `conclude` takes no time, and is told what the board knows about the clock.
@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    Bench, Board, Facts, Watched, Word,
-    bench::Round,
+    Board, Facts, ProbeContext, Watched, Word,
     blocked::BlockedMonitor,
+    context::Round,
     dns::DnsMonitor,
     leads,
-    target::{TargetMonitor, Visited},
+    target::{TargetMonitor, TargetRound},
 };
 use crate::{
     diagnose::{self, Coverage, dns::Observed},
@@ -33,28 +33,28 @@ enum Kind {
 }
 
 /// What one round of a monitor saw.
-pub struct Seen {
+pub struct Observations {
     began: Timestamp,
     redone: usize,
-    sight: Sight,
+    observation: Observation,
 }
 
-enum Sight {
+enum Observation {
     Dns(Observed),
-    Target(Box<Visited>),
+    Target(Box<TargetRound>),
     /// The monitor keeps its own connections.
     Blocked,
-    /// The plan has all that there is to know.
+    /// Node checks need no network I/O.
     Nothing,
 }
 
-impl Seen {
+impl Observations {
     /// Tells the board what only it can judge.
     pub fn tell(&self, board: &mut Board) {
-        if let Sight::Target(visited) = &self.sight
-            && let Some((name, visit)) = visited.visit()
+        if let Observation::Target(seen) = &self.observation
+            && let Some((name, connections)) = seen.connections()
         {
-            board.hear_dates(name, visit);
+            board.hear_dates(name, connections);
         }
     }
 }
@@ -74,45 +74,52 @@ impl Monitor {
     }
 
     /// Monitors that are given the same `began` share their lookups.
-    pub async fn observe(&mut self, plan: &Plan, bench: &Bench, began: Instant) -> Seen {
-        let round = Round { plan, bench, began, redone: Cell::new(0) };
+    pub async fn observe(
+        &mut self,
+        plan: &Plan,
+        context: &ProbeContext,
+        began: Instant,
+    ) -> Observations {
+        let round = Round { plan, context, began, redone: Cell::new(0) };
         let began = Timestamp::now();
-        let sight = match &mut self.kind {
-            Kind::Dns(monitor) => Sight::Dns(Box::pin(monitor.observe(&round)).await),
+        let observation = match &mut self.kind {
+            Kind::Dns(monitor) => Observation::Dns(Box::pin(monitor.observe(&round)).await),
             Kind::Target(name, monitor, blocked) => {
                 match plan.targets.iter().find(|target| target.name == *name) {
                     Some(target) if target.must_be_blocked => {
                         Box::pin(blocked.observe(target, &round)).await;
-                        Sight::Blocked
+                        Observation::Blocked
                     }
-                    Some(target) => Sight::Target(Box::new(monitor.observe(target, &round).await)),
-                    None => Sight::Nothing,
+                    Some(target) => {
+                        Observation::Target(Box::new(monitor.observe(target, &round).await))
+                    }
+                    None => Observation::Nothing,
                 }
             }
-            Kind::Node => Sight::Nothing,
+            Kind::Node => Observation::Nothing,
         };
-        Seen { began, redone: round.redone.get(), sight }
+        Observations { began, redone: round.redone.get(), observation }
     }
 
     /// `plan` is the round's own, and `ready_pods` gives the DNS pods as they are now.
     pub fn conclude(
         &mut self,
-        seen: &Seen,
+        seen: &Observations,
         plan: &Plan,
         board: &Board,
         ready_pods: impl FnOnce() -> DnsPods,
     ) -> Word {
         let now = Timestamp::now();
-        let mut word = match (&mut self.kind, &seen.sight) {
-            (Kind::Dns(monitor), Sight::Dns(observed)) => {
+        let mut word = match (&mut self.kind, &seen.observation) {
+            (Kind::Dns(monitor), Observation::Dns(observed)) => {
                 let mut word = monitor.conclude(observed, plan, ready_pods);
                 leads::quote_queries(&mut word, &observed.servers, &plan.dns, seen.began);
                 word
             }
-            (Kind::Target(_, monitor, _), Sight::Target(visited)) => {
-                monitor.conclude(visited, plan, board.time(now))
+            (Kind::Target(_, monitor, _), Observation::Target(seen)) => {
+                monitor.conclude(seen, plan, board.time(now))
             }
-            (Kind::Target(.., blocked), Sight::Blocked)
+            (Kind::Target(.., blocked), Observation::Blocked)
                 if let Some(word) = blocked.conclude(plan, now) =>
             {
                 word

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Bench, Board, Monitor, Watched};
+use super::{Board, Monitor, ProbeContext, Watched};
 use crate::{
     diagnose::Coverage,
     model::{Plan, Report, Status},
@@ -20,17 +20,17 @@ pub async fn until_healthy(
     mut on_setback: impl FnMut(&Report),
 ) -> Report {
     let started = Instant::now();
-    let (bench, mut monitors) = (Bench::new(|| ()), BTreeMap::new());
-    let mut run = async || round(&plan(), &mut monitors, all_hellos, &bench).await;
+    let (context, mut monitors) = (ProbeContext::new(|| ()), BTreeMap::new());
+    let mut run = async || round(&plan(), &mut monitors, all_hellos, &context).await;
 
     let mut report = run().await;
     // The first round may spend what a diagnosis needs.
-    bench.queries.set(0);
+    context.queries.set(0);
     while !matches!(report.status, Status::Ok | Status::Warning) {
         let Some(left) = patience.checked_sub(started.elapsed()) else { break };
         on_setback(&report);
         let next = async {
-            sleep(pause(started.elapsed(), bench.queries.take(), left)).await;
+            sleep(pause(started.elapsed(), context.queries.take(), left)).await;
             run().await
         };
         match timeout(left, next).await {
@@ -45,7 +45,7 @@ async fn round(
     plan: &Plan,
     monitors: &mut BTreeMap<Watched, Monitor>,
     all_hellos: bool,
-    bench: &Bench,
+    context: &ProbeContext,
 ) -> Report {
     let take = |watched: Watched| {
         let new = || Monitor::new(&watched, Coverage::All, all_hellos);
@@ -55,11 +55,11 @@ async fn round(
     *monitors = Watched::all_in(plan).map(take).collect();
 
     let began = Instant::now();
-    let rounds = monitors.values_mut().map(|monitor| monitor.observe(plan, bench, began));
-    let sights = join_all(rounds).await;
+    let rounds = monitors.values_mut().map(|monitor| monitor.observe(plan, context, began));
+    let observations = join_all(rounds).await;
     let mut board = Board::default();
-    sights.iter().for_each(|seen| seen.tell(&mut board));
-    for (monitor, seen) in monitors.values_mut().zip(sights) {
+    observations.iter().for_each(|seen| seen.tell(&mut board));
+    for (monitor, seen) in monitors.values_mut().zip(observations) {
         board.post(monitor.conclude(&seen, plan, &board, || plan.dns.pods.clone()), None);
     }
     board.post_clock(board.word_on_clock(plan), None);

@@ -7,15 +7,18 @@ use tokio::time::Instant;
 
 use super::{
     Facts, Word,
-    bench::Round,
+    context::Round,
     dns::{self, Resolved},
-    sequel::{Sequel, SequelWatch},
-    visit::{Since, revisit, visit},
+    follow_ups::{FollowUpMonitor, FollowUps},
+    prober::{Since, probe_target, recheck_target},
 };
 use crate::{
     diagnose::{
         Coverage,
-        endpoint::{Addresses, Comparison, DialLog, Hints, Inquiry, Memory, Recheck, Time, Visit},
+        endpoint::{
+            Addresses, Comparison, Connections, DialLog, Memory, ProbePlanner, Recheck,
+            TargetHistory, Time,
+        },
         pause::{Pause, Penalty},
     },
     model::{
@@ -26,12 +29,12 @@ use crate::{
 
 pub struct TargetMonitor {
     memory: Memory,
-    /// Where the memory's lessons were learnt. A new plan may move a target and keep its name.
+    /// The endpoint and route that the memory is about. A new plan may move a target and keep its name.
     way: Option<Way>,
-    /// For the rounds after the first, which tries all: a dead zone should not wait for its turn.
+    /// For the rounds after the first, which tries every address so that a dead zone shows at once.
     coverage: Coverage,
     all_hellos: bool,
-    sequel: SequelWatch,
+    follow_ups: FollowUpMonitor,
     /// When the last round began and ended.
     last_round: Option<(Instant, Instant)>,
     confirmed: Option<Box<Confirmed>>,
@@ -48,9 +51,9 @@ type Way = (Host, u16, Via);
 struct Confirmed {
     target: Target,
     settings: Settings,
-    hints: Hints,
-    visit: Visit,
-    sequel: Sequel,
+    history: TargetHistory,
+    connections: Connections,
+    follow_ups: FollowUps,
     recheck: Recheck,
 }
 
@@ -58,20 +61,20 @@ struct Confirmed {
 type Settings = (Duration, Clients, bool);
 
 /// What one round saw.
-pub struct Visited {
+pub struct TargetRound {
     target: Target,
-    hints: Hints,
+    history: TargetHistory,
     resolved: Resolved,
     /// `None` where there was no address to try.
-    visit: Option<Visit>,
+    connections: Option<Connections>,
     /// `Changed` for every round that made a diagnosis of its own.
     comparison: Comparison,
-    sequel: Sequel,
+    follow_ups: FollowUps,
 }
 
-impl Visited {
-    pub fn visit(&self) -> Option<(&str, &Visit)> {
-        Some((&self.target.name, self.visit.as_ref()?))
+impl TargetRound {
+    pub fn connections(&self) -> Option<(&str, &Connections)> {
+        Some((&self.target.name, self.connections.as_ref()?))
     }
 }
 
@@ -82,7 +85,7 @@ impl TargetMonitor {
             way: None,
             coverage,
             all_hellos,
-            sequel: SequelWatch::default(),
+            follow_ups: FollowUpMonitor::default(),
             last_round: None,
             confirmed: None,
             pause: None,
@@ -90,22 +93,22 @@ impl TargetMonitor {
         }
     }
 
-    pub async fn observe(&mut self, target: &Target, round: &Round<'_>) -> Visited {
+    pub async fn observe(&mut self, target: &Target, round: &Round<'_>) -> TargetRound {
         let way = Some((target.host.clone(), target.port, target.via.clone()));
         let mut coverage = self.coverage;
         if self.way != way {
             (self.way, self.memory, coverage) = (way, Memory::default(), Coverage::All);
-            (self.sequel, self.pause) = (SequelWatch::default(), None);
+            (self.follow_ups, self.pause) = (FollowUpMonitor::default(), None);
         }
         self.confirmed.take_if(|it| it.target != *target || it.settings != settings(round.plan));
         let (resolved, routes) = dns::routes_to(target, round).await;
-        let mut seen = Visited {
+        let mut seen = TargetRound {
             target: target.clone(),
-            hints: Hints { all_hellos: self.all_hellos, ..self.memory.hints() },
+            history: TargetHistory { all_hellos: self.all_hellos, ..self.memory.history() },
             resolved,
-            visit: None,
+            connections: None,
             comparison: Comparison::Changed,
-            sequel: Sequel::default(),
+            follow_ups: FollowUps::default(),
         };
         if !routes.is_empty() && self.pause.is_none_or(|pause| pause.is_over(Timestamp::now())) {
             if self.confirmed.is_some() {
@@ -122,10 +125,10 @@ impl TargetMonitor {
         seen
     }
 
-    pub fn conclude(&mut self, seen: &Visited, plan: &Plan, time: Time) -> Word {
-        let Visited { target, hints, resolved, visit, comparison, sequel } = seen;
+    pub fn conclude(&mut self, seen: &TargetRound, plan: &Plan, time: Time) -> Word {
+        let TargetRound { target, history, resolved, connections, comparison, follow_ups } = seen;
         self.coverage = self.coverage.next();
-        let mut word = match visit {
+        let mut word = match connections {
             None => {
                 let mut word = Word::of_skipped(target, plan);
                 if let Some(pause) = self.pause.filter(|_| !resolved.addresses.is_empty()) {
@@ -133,27 +136,27 @@ impl TargetMonitor {
                 }
                 word
             }
-            Some(visit) => {
-                let (mut word, lesson) = Word::of_target(target, hints, visit, time, plan);
-                let passed = visit.log.observations().filter(|(_, it)| it.failure.is_none());
+            Some(connections) => {
+                let (mut word, update) = Word::of_target(target, history, connections, time, plan);
+                let passed = connections.log.observations().filter(|(_, it)| it.failure.is_none());
                 let penalty = passed.filter_map(|(_, it)| Penalty::of(target, it)).next();
                 self.pause = penalty.map(|penalty| Pause::after(self.pause, penalty, time.now));
                 if *comparison == Comparison::Changed {
-                    sequel.add_to(&mut word, target, &visit.log, plan);
-                    self.memory.learn(&lesson);
-                    let is_confirmed = self.memory.confirms(codes(&word, visit, time));
+                    follow_ups.add_to(&mut word, target, &connections.log, plan);
+                    self.memory.learn(&update);
+                    let is_confirmed = self.memory.confirms(codes(&word, connections, time));
                     let is_repeat = self.memory.has_found_nothing_new();
                     self.repeats = if is_repeat { self.repeats.saturating_add(1) } else { 0 };
-                    if !word.has_gaps && (is_confirmed || !lesson.failing.is_empty()) {
-                        let inquiry = inquiry(target, visit, hints, plan);
+                    if !word.has_gaps && (is_confirmed || !update.failing.is_empty()) {
+                        let planner = planner(target, connections, history, plan);
                         let needless = self.repeats.saturating_sub(1);
                         let recheck =
-                            Recheck::new(&inquiry, &visit.log, &lesson, needless, time.now);
-                        self.keep(seen, visit, recheck, is_confirmed, plan);
+                            Recheck::new(&planner, &connections.log, &update, needless, time.now);
+                        self.keep(seen, connections, recheck, is_confirmed, plan);
                     }
                     word
                 } else {
-                    self.memory.note_listed(visit.addresses.listed());
+                    self.memory.note_listed(connections.addresses.listed());
                     self.conclude_recheck(word, *comparison, plan, time)
                 }
             }
@@ -167,57 +170,62 @@ impl TargetMonitor {
 
     async fn diagnose(
         &mut self,
-        seen: &mut Visited,
+        seen: &mut TargetRound,
         routes: &[(SocketAddr, Route)],
         coverage: Coverage,
         round: &Round<'_>,
     ) {
-        let Visited { target, hints, resolved, .. } = seen;
+        let TargetRound { target, history, resolved, .. } = seen;
         // A failure that the recheck saw is evidence, even if it does not happen again.
         let mut made = DialLog::default();
-        for (dial, attempt) in seen.visit.iter().flat_map(|visit| visit.log.observations()) {
+        for (dial, attempt) in
+            seen.connections.iter().flat_map(|connections| connections.log.observations())
+        {
             if dial.purpose.is_counted() {
                 made.record(*dial, State::Done(attempt.clone()));
             }
         }
         let (addresses, since) =
-            (Addresses::choose(routes, coverage, hints), self.since(hints, round));
-        let visit = || visit(target, addresses, made, hints, since, round);
-        let mut visit = round.bench.limits.paced(visit).await;
-        visit.addresses.hosts_file = hosts_file(target, &visit, round).await;
-        seen.sequel = self.sequel.observe(target, &resolved.addresses, &visit.log, round).await;
-        seen.visit = Some(visit);
+            (Addresses::choose(routes, coverage, history), self.since(history, round));
+        let work = || probe_target(target, addresses, made, history, since, round);
+        let mut connections = round.context.limits.paced(work).await;
+        connections.addresses.hosts_file = hosts_file(target, &connections, round).await;
+        seen.follow_ups =
+            self.follow_ups.observe(target, &resolved.addresses, &connections.log, round).await;
+        seen.connections = Some(connections);
     }
 
     async fn recheck(
         &mut self,
-        seen: &mut Visited,
+        seen: &mut TargetRound,
         routes: &[(SocketAddr, Route)],
         round: &Round<'_>,
     ) {
-        let (Visited { target, hints, .. }, plan) = (&mut *seen, round.plan);
-        let since = self.since(hints, round);
+        let (TargetRound { target, history, .. }, plan) = (&mut *seen, round.plan);
+        let since = self.since(history, round);
         let Some(confirmed) = &mut self.confirmed else { return };
         let recheck = &mut confirmed.recheck;
-        let all = Addresses::choose(routes, Coverage::All, hints);
+        let all = Addresses::choose(routes, Coverage::All, history);
         let Some(addresses) = recheck.begin(&all, Timestamp::now()) else { return };
-        let visit = || revisit(target, addresses, recheck, hints, since, round);
-        let visit = round.bench.limits.paced(visit).await;
+        let work = || recheck_target(target, addresses, recheck, history, since, round);
+        let connections = round.context.limits.paced(work).await;
 
-        let inquiry = inquiry(target, &visit, hints, plan);
-        let comparison = recheck.compare(&inquiry, &visit.log, Timestamp::now());
-        Recheck::refresh(&inquiry, &mut confirmed.visit.log, &visit.log);
-        if comparison != Comparison::Changed && self.sequel.recheck(target, &visit, round).await {
+        let planner = planner(target, &connections, history, plan);
+        let comparison = recheck.compare(&planner, &connections.log, Timestamp::now());
+        Recheck::refresh(&planner, &mut confirmed.connections.log, &connections.log);
+        if comparison != Comparison::Changed
+            && self.follow_ups.recheck(target, &connections, round).await
+        {
             seen.comparison = comparison;
         }
-        seen.visit = Some(visit);
+        seen.connections = Some(connections);
     }
 
     /// A diagnosis that could lock this client out is kept at once, and a recheck confirms it.
     fn keep(
         &mut self,
-        seen: &Visited,
-        visit: &Visit,
+        seen: &TargetRound,
+        connections: &Connections,
         recheck: Recheck,
         is_confirmed: bool,
         plan: &Plan,
@@ -226,9 +234,9 @@ impl TargetMonitor {
             self.confirmed = Some(Box::new(Confirmed {
                 target: seen.target.clone(),
                 settings: settings(plan),
-                hints: Hints { is_rechecked: true, ..seen.hints.clone() },
-                visit: visit.clone(),
-                sequel: seen.sequel.clone(),
+                history: TargetHistory { is_rechecked: true, ..seen.history.clone() },
+                connections: connections.clone(),
+                follow_ups: seen.follow_ups.clone(),
                 recheck,
             }));
         }
@@ -243,13 +251,13 @@ impl TargetMonitor {
         time: Time,
     ) -> Word {
         let Some(confirmed) = &mut self.confirmed else { return latest };
-        let Confirmed { target, hints, visit, sequel, recheck, .. } = &mut **confirmed;
-        hints.loss = recheck.loss();
-        let (mut word, _) = Word::of_target(target, hints, visit, time, plan);
+        let Confirmed { target, history, connections, follow_ups, recheck, .. } = &mut **confirmed;
+        history.loss = recheck.loss();
+        let (mut word, _) = Word::of_target(target, history, connections, time, plan);
         if comparison != Comparison::Same {
             (word.findings, word.ignored) = (Vec::new(), Vec::new());
         }
-        sequel.add_to(&mut word, target, &visit.log, plan);
+        follow_ups.add_to(&mut word, target, &connections.log, plan);
         let pause = recheck.pause().map(|pause| pause.line(target, time.now));
         if matches!(&latest.facts, Facts::Target(details) if !details.addresses.is_empty()) {
             word.lines = std::mem::take(&mut latest.lines);
@@ -259,21 +267,21 @@ impl TargetMonitor {
             details.addresses = with_latest_attempts(&details.addresses, &latest.addresses).into();
         }
         word.spoilt = latest.spoilt;
-        // A round that the probe's own limits spoilt neither confirms nor clears anything.
+        // A round with only local errors neither confirms nor clears anything.
         if latest.has_gaps && !latest.judged.contains(&Subject::of(&target.name, Topic::Path)) {
             word.judged.clear();
             (word.is_whole, word.has_gaps) = (false, true);
         }
-        let is_clear = comparison == Comparison::Same && codes(&word, visit, time).is_empty();
+        let is_clear = comparison == Comparison::Same && codes(&word, connections, time).is_empty();
         if is_clear || comparison == Comparison::Gone {
             (self.confirmed, self.memory) = (None, Memory::default());
         }
         word
     }
 
-    fn since(&self, hints: &Hints, round: &Round<'_>) -> Since {
+    fn since(&self, history: &TargetHistory, round: &Round<'_>) -> Since {
         let (began, diagnosed) = self.last_round.unwrap_or((round.began, round.began));
-        Since { diagnosed, passed: if hints.suspects.is_empty() { round.began } else { began } }
+        Since { diagnosed, passed: if history.suspects.is_empty() { round.began } else { began } }
     }
 }
 
@@ -281,15 +289,20 @@ fn settings(plan: &Plan) -> Settings {
     (plan.timeout, plan.clients.clone(), plan.trace)
 }
 
-fn inquiry<'a>(target: &'a Target, visit: &'a Visit, hints: &'a Hints, plan: &Plan) -> Inquiry<'a> {
-    Inquiry { target, addresses: &visit.addresses, hints, timeout: plan.timeout }
+fn planner<'a>(
+    target: &'a Target,
+    connections: &'a Connections,
+    history: &'a TargetHistory,
+    plan: &Plan,
+) -> ProbePlanner<'a> {
+    ProbePlanner { target, addresses: &connections.addresses, history, timeout: plan.timeout }
 }
 
 /// All that makes a round cost more than a healthy one, whether or not an override silences it.
-fn codes(word: &Word, visit: &Visit, time: Time) -> Vec<Code> {
+fn codes(word: &Word, connections: &Connections, time: Time) -> Vec<Code> {
     let findings = word.findings.iter().map(AsRef::as_ref).chain(&word.ignored);
     let mut codes: Vec<_> = findings.filter_map(Finding::known_code).collect();
-    if time.skew.is_some() && visit.replies().any(|replies| !replies.is_empty()) {
+    if time.skew.is_some() && connections.replies().any(|replies| !replies.is_empty()) {
         codes.push(Code::ClockSkew);
     }
     codes.sort_by_key(|code| code.name());
@@ -314,9 +327,13 @@ fn with_latest_attempts(
 }
 
 /// A stale line in the hosts file looks like a dead server, so after a failure DNS is asked as well.
-async fn hosts_file(target: &Target, visit: &Visit, round: &Round<'_>) -> Option<HostsFile> {
+async fn hosts_file(
+    target: &Target,
+    connections: &Connections,
+    round: &Round<'_>,
+) -> Option<HostsFile> {
     let name = target.name_to_resolve().filter(|name| *name != "localhost")?;
     round.plan.dns.in_hosts_file(name)?;
-    visit.log.observations().find(|(_, attempt)| attempt.failure.is_some())?;
+    connections.log.observations().find(|(_, attempt)| attempt.failure.is_some())?;
     Some(HostsFile { by_dns: Box::pin(dns::past_hosts_file(name, round)).await })
 }

@@ -1,24 +1,24 @@
 //! Traces a target's fault, once for as long as it looks the same.
 
-use super::{bench::Round, driver::drive};
+use super::{context::Round, driver::drive};
 use crate::{
-    diagnose::trace::TraceInquiry,
+    diagnose::trace::TracePlanner,
     model::{Target, Trace, Unlocated, Via},
     probe,
 };
 
 #[derive(Default)]
-pub struct TraceWatch {
-    known: Option<(TraceInquiry, Trace)>,
+pub struct TraceMonitor {
+    known: Option<(TracePlanner, Trace)>,
     rounds: usize,
 }
 
-impl TraceWatch {
+impl TraceMonitor {
     /// `None` when tracing is off, or there is no steady fault.
     pub async fn observe(
         &mut self,
         target: &Target,
-        fault: Option<TraceInquiry>,
+        fault: Option<TracePlanner>,
         round: &Round<'_>,
     ) -> Option<Trace> {
         let known = self.known.take();
@@ -31,7 +31,7 @@ impl TraceWatch {
             Some((traced, trace)) if traced == fault && !self.is_due_again(&trace) => trace,
             _ => {
                 let run = || run(target, &fault, round);
-                round.bench.traces.get(fault.clone(), round.began, run).await
+                round.context.traces.get(fault.clone(), round.began, run).await
             }
         };
         Some(self.known.insert((fault, trace)).1.clone())
@@ -46,14 +46,14 @@ impl TraceWatch {
     }
 }
 
-async fn run(target: &Target, inquiry: &TraceInquiry, round: &Round<'_>) -> Trace {
-    let Some(_turn) = round.bench.limits.trace().await else { return Unlocated::Busy.into() };
+async fn run(target: &Target, planner: &TracePlanner, round: &Round<'_>) -> Trace {
+    let Some(_turn) = round.context.limits.trace().await else { return Unlocated::Busy.into() };
     let wanted = |log: &_| {
         round.note_progress();
-        inquiry.wanted(log)
+        planner.wanted(log)
     };
     let log = drive(wanted, async |probe, _| probe::probe_hop(&target.host, &probe).await).await;
-    inquiry.verdict(&log).unwrap_or_else(|| Unlocated::Unsteady.into())
+    planner.verdict(&log).unwrap_or_else(|| Unlocated::Unsteady.into())
 }
 
 const ROUNDS_BETWEEN_TRIES: usize = 10;

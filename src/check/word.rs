@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::{
     diagnose::{
         Verdict, dns,
-        endpoint::{self, Hints, Inquiry, Lesson, Time, Visit},
+        endpoint::{self, Connections, HistoryUpdate, ProbePlanner, TargetHistory, Time},
     },
     model::{
         Check, ClientResult, DnsDetails, Finding, Level, Override, Plan, Subject, Target,
@@ -70,20 +70,26 @@ impl Word {
 
     pub fn of_target(
         target: &Target,
-        hints: &Hints,
-        visit: &Visit,
+        history: &TargetHistory,
+        connections: &Connections,
         time: Time,
         plan: &Plan,
-    ) -> (Self, Lesson) {
+    ) -> (Self, HistoryUpdate) {
         let mut verdict = Verdict::default();
-        let inquiry = Inquiry { target, addresses: &visit.addresses, hints, timeout: plan.timeout };
-        let (lesson, addresses) = endpoint::judge(&inquiry, &visit.log, time, &mut verdict);
+        let planner = ProbePlanner {
+            target,
+            addresses: &connections.addresses,
+            history,
+            timeout: plan.timeout,
+        };
+        let (update, addresses) = endpoint::judge(&planner, &connections.log, time, &mut verdict);
         let has = |topic| verdict.judged.contains(&Subject::of(&target.name, topic));
         let is_whole = has(Topic::Path) && (target.request.is_none() || has(Topic::Request));
-        let spoilt = visit.log.observations().filter(|(_, attempt)| attempt.is_void()).count();
+        let spoilt =
+            connections.log.observations().filter(|(_, attempt)| attempt.is_void()).count();
         let details = TargetDetails { addresses: addresses.into(), ..unchecked(target) };
         let word = Self::new(verdict, Facts::Target(details), plan);
-        (Self { is_whole, ..word.with_spoilt(spoilt) }, lesson)
+        (Self { is_whole, ..word.with_spoilt(spoilt) }, update)
     }
 
     /// For a target that had no address to try.

@@ -1,4 +1,4 @@
-//! Judges a target that must not be reached. Here an answer is the fault, and silence needs a witness.
+//! Judges a target that must not be reached. An answer is the fault; silence passes only if something else answers.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -31,73 +31,78 @@ pub struct Tried {
 
 impl Tried {
     pub fn has_reached(&self, target: &Target) -> bool {
-        Fate::of(target, self) == Fate::Reached
+        Reachability::of(target, self) == Reachability::Reached
     }
 }
 
 /// Says whether the verdict rests on silence alone, which a pod with no network would meet too.
 pub fn judge(target: &Target, attempts: &[Tried], verdict: &mut Verdict) -> bool {
-    let fates: Vec<_> = attempts.iter().map(|tried| Fate::of(target, tried)).collect();
-    for (Tried { address, attempt, is_behind_a_sidecar }, fate) in attempts.iter().zip(&fates) {
-        let (status, words) = match fate {
-            Fate::Reached => (CheckStatus::Failure, "answers"),
-            Fate::Stopped | Fate::Unheard => (CheckStatus::Ok, "cannot be reached"),
-            Fate::Untried if *is_behind_a_sidecar => (CheckStatus::Skipped, NOT_VERIFIED),
-            Fate::Untried => (CheckStatus::Skipped, "may or may not be blocked"),
+    let results: Vec<_> = attempts.iter().map(|tried| Reachability::of(target, tried)).collect();
+    for (Tried { address, attempt, is_behind_a_sidecar }, reachability) in
+        attempts.iter().zip(&results)
+    {
+        let (status, words) = match reachability {
+            Reachability::Reached => (CheckStatus::Failure, "answers"),
+            Reachability::Stopped | Reachability::Silent => (CheckStatus::Ok, "cannot be reached"),
+            Reachability::Unknown if *is_behind_a_sidecar => (CheckStatus::Skipped, NOT_VERIFIED),
+            Reachability::Unknown => (CheckStatus::Skipped, "may or may not be blocked"),
         };
         let place = match target.via {
             Via::Direct => address.to_string(),
             _ => format!("via proxy {address}, it"),
         };
-        let end = attempt.failure.as_ref().filter(|_| *fate != Fate::Reached);
+        let end = attempt.failure.as_ref().filter(|_| *reachability != Reachability::Reached);
         let end = end.map(|end| format!(": {} at the {} step", end.cause, end.step.name()));
         let detail = format!("{place} {words}{}", end.unwrap_or_default());
         let check = Check::new(Area::Endpoint, "blocked", status, detail);
         verdict.line(check.about(&target.name), &[Topic::Path]);
     }
 
-    let reached = attempts.iter().zip(&fates).filter(|(_, fate)| **fate == Fate::Reached);
+    let reached = attempts
+        .iter()
+        .zip(&results)
+        .filter(|(_, reachability)| **reachability == Reachability::Reached);
     let answers: Vec<_> = reached.map(|(it, _)| (it.address, it.attempt.clone())).collect();
     if !answers.is_empty() {
         let cause = Cause::Reached(Box::new(Reached { target: target.clone(), answers }));
         verdict.name(Diagnosed::new(cause).about(&target.name));
-    } else if !fates.contains(&Fate::Untried) {
+    } else if !results.contains(&Reachability::Unknown) {
         verdict.judge(Subject::of(&target.name, Topic::Path));
     }
-    fates.iter().all(|fate| *fate == Fate::Unheard)
+    results.iter().all(|reachability| *reachability == Reachability::Silent)
 }
 
 /// Whether something answered it, and so shows that this pod has a network.
-pub fn is_a_witness(attempt: &Attempt) -> bool {
+pub fn was_answered(attempt: &Attempt) -> bool {
     attempt.failure_at(Step::Connect).is_none_or(|cause| *cause == Failure::Refused)
 }
 
 #[derive(Debug, PartialEq)]
-enum Fate {
+enum Reachability {
     Reached,
     /// Something on the way answered, and the target did not.
     Stopped,
-    Unheard,
+    Silent,
     /// It failed for a reason that says nothing about the target.
-    Untried,
+    Unknown,
 }
 
-impl Fate {
+impl Reachability {
     fn of(target: &Target, Tried { attempt, is_behind_a_sidecar, .. }: &Tried) -> Self {
         if *is_behind_a_sidecar {
-            return Self::Untried;
+            return Self::Unknown;
         }
         let Some(StepFailure { step, cause }) = &attempt.failure else { return Self::Reached };
         let has_heard = attempt.handshake.as_ref().is_some_and(|facts| facts.received_bytes > 0);
         match (step, cause) {
-            (_, Failure::Local(_)) => Self::Untried,
-            (Step::Connect, _) if target.via != Via::Direct => Self::Untried,
-            (Step::Connect, _) if is_a_witness(attempt) => Self::Stopped,
-            (Step::Connect, _) => Self::Unheard,
-            (Step::Proxy, cause) if cause.is_about_credentials() => Self::Untried,
+            (_, Failure::Local(_)) => Self::Unknown,
+            (Step::Connect, _) if target.via != Via::Direct => Self::Unknown,
+            (Step::Connect, _) if was_answered(attempt) => Self::Stopped,
+            (Step::Connect, _) => Self::Silent,
+            (Step::Proxy, cause) if cause.is_about_credentials() => Self::Unknown,
             (Step::Proxy, Failure::Status(400..500) | Failure::SocksRule) => Self::Stopped,
             // A proxy that is broken, or that cannot resolve a mistyped name, fails in the same way.
-            (Step::Proxy, _) => Self::Untried,
+            (Step::Proxy, _) => Self::Unknown,
             // A firewall that filters by name lets the connection open, and stops what follows.
             (_, Failure::Timeout | Failure::Reset | Failure::Closed) if !has_heard => Self::Stopped,
             _ => Self::Reached,

@@ -1,8 +1,10 @@
 //! The attempts that show a target's fault best: for a trace to follow, and for a ticket to quote.
 
 use crate::{
-    diagnose::{endpoint::DialLog, trace::TraceInquiry},
-    model::{Attempt, Code, Dial, Failure, Fate, Hello, Profile, Purpose, Shape, Step, Survey},
+    diagnose::{endpoint::DialLog, trace::TracePlanner},
+    model::{
+        Attempt, Code, Dial, Failure, Hello, Profile, ProfileOutcome, Purpose, Shape, Step, Survey,
+    },
 };
 
 /// The connections of one round that a workload might have made too.
@@ -73,7 +75,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// What to trace. An alert or another protocol is an answer, so it leaves nothing to look for.
-    pub fn to_trace(&self) -> Option<TraceInquiry> {
+    pub fn to_trace(&self) -> Option<TracePlanner> {
         let is_lost = |attempt: &Attempt| {
             let ending = attempt.failure_at(Step::Handshake);
             !attempt.hello_crossed()
@@ -85,7 +87,7 @@ impl<'a> Attempts<'a> {
             false => Profile::usual().hello.clone().classical(),
         };
         let control = self.contrast(dial).filter(|other| other.address == dial.address);
-        Some(TraceInquiry {
+        Some(TracePlanner {
             address: dial.address,
             failing: attempt.failure_at(Step::Connect).is_none().then(|| blueprint(dial)),
             control: control.map(blueprint),
@@ -95,10 +97,12 @@ impl<'a> Attempts<'a> {
 }
 
 /// What to trace when only a profile fails.
-pub fn blocked_profile(survey: &Survey) -> Option<TraceInquiry> {
-    let (profile, loss) = survey.fates.iter().find_map(|(own, fate)| Some((own, fate.loss()?)))?;
-    let passing = survey.fates.iter().find(|(_, fate)| matches!(fate, Fate::Passes(_)));
-    Some(TraceInquiry {
+pub fn blocked_profile(survey: &Survey) -> Option<TracePlanner> {
+    let (profile, loss) =
+        survey.outcomes.iter().find_map(|(own, outcome)| Some((own, outcome.loss()?)))?;
+    let passing =
+        survey.outcomes.iter().find(|(_, outcome)| matches!(outcome, ProfileOutcome::Passes(_)));
+    Some(TracePlanner {
         address: survey.address,
         failing: Some(profile.hello.clone()),
         control: passing.map(|(other, _)| other.hello.clone()),

@@ -38,16 +38,16 @@ pub enum Purpose {
     Sample,
     /// More of the same, to see whether it is slow again.
     Time,
-    /// To set the fate of one hello beside the others'.
+    /// To set the outcome of one hello beside the others'.
     Compare,
     /// To test a diagnosis that was made before.
-    Witness,
+    Revalidate,
     /// To find any connection that opens, with little patience for each.
     Search,
     /// To give a handshake more than the time-out.
-    Outwait,
+    ExtendedTimeout,
     /// To see what the other end makes of something that is no whole hello.
-    Provoke,
+    MalformedHello,
     /// To see whether TCP is answered at the first hop. Only a SYN is sent.
     FirstHop,
     /// The same, after a bare connection has opened: a sidecar opens every one.
@@ -65,15 +65,15 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// Whether its attempts are alike but for their hello, so that their fates can be compared.
+    /// Whether its attempts are alike but for their hello, so that their outcomes can be compared.
     pub fn is_counted(self) -> bool {
-        matches!(self, Self::Baseline | Self::Sample | Self::Compare | Self::Witness)
+        matches!(self, Self::Baseline | Self::Sample | Self::Compare | Self::Revalidate)
     }
 
     /// Whether it belongs to a diagnosis, of which few may run at once.
     pub fn is_part_of_a_diagnosis(self) -> bool {
-        use Purpose::{Bisect, Compare, FirstHop, Outwait, Provoke, Search};
-        matches!(self, Compare | Search | Bisect | Outwait | Provoke | FirstHop)
+        use Purpose::{Bisect, Compare, ExtendedTimeout, FirstHop, MalformedHello, Search};
+        matches!(self, Compare | Search | Bisect | ExtendedTimeout | MalformedHello | FirstHop)
     }
 }
 

@@ -22,7 +22,7 @@ impl Hello {
     pub const PADDED: Self = Self::plain(Shape::Padded);
     pub const SPLIT: Self = Self::plain(Shape::Split);
     pub const SMALL_SEGMENTS: Self = Self::POST_QUANTUM.in_small_segments();
-    /// The hellos whose fates, side by side, tell apart the faults of a path that has no relay.
+    /// The hellos whose outcomes, side by side, tell apart the faults of a path that has no relay.
     pub const WAVE: [Self; 5] =
         [Self::CLASSICAL, Self::POST_QUANTUM, Self::PADDED, Self::SPLIT, Self::SMALL_SEGMENTS];
 

@@ -30,8 +30,8 @@ pub use catalogue::{Area, Code, Topic};
 pub use cause::*;
 pub use certificate::{Certificate, CertificateProblem, Distrust, Lapse, Weakness};
 pub use client::{
-    Blueprint, Change, ClientResult, Clients, Extension, Fate, Greeting, Loss, Profile, Runtime,
-    Survey,
+    Change, ClientHelloSpec, ClientResult, Clients, Extension, HelloProbe, Loss, Profile,
+    ProfileOutcome, Runtime, Survey,
 };
 pub use condition::Condition;
 pub use connection::{

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::Blueprint;
+use super::ClientHelloSpec;
 
 /// An experiment: one connection, with a limit on how far one of its packets may travel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,9 +23,9 @@ pub struct HopProbe {
 pub enum Packet {
     Syn,
     /// The rest of the hello is not sent, as its expiry could be taken for this segment's.
-    FirstSegment(Blueprint),
-    LastSegment(Blueprint),
-    WholeHello(Blueprint),
+    FirstSegment(ClientHelloSpec),
+    LastSegment(ClientHelloSpec),
+    WholeHello(ClientHelloSpec),
 }
 
 /// A limit on the time to live, which IPv6 calls the hop limit.

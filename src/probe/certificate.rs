@@ -28,14 +28,14 @@ use crate::model::{Certificate, CertificateProblem, Distrust, Trust};
 
 /// The verifier of one handshake.
 #[derive(Debug)]
-pub struct Witness {
+pub struct RecordingVerifier {
     trust: Arc<Trust>,
     certificate: OnceLock<Arc<Certificate>>,
     asked_for_ours: AtomicBool,
     overlooks_problems: AtomicBool,
 }
 
-impl Witness {
+impl RecordingVerifier {
     pub fn new(trust: &Arc<Trust>) -> Arc<Self> {
         Arc::new(Self {
             trust: Arc::clone(trust),
@@ -94,7 +94,7 @@ impl Witness {
     }
 }
 
-impl ServerCertVerifier for Witness {
+impl ServerCertVerifier for RecordingVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
@@ -153,7 +153,7 @@ impl ServerCertVerifier for Witness {
     }
 }
 
-impl ResolvesClientCert for Witness {
+impl ResolvesClientCert for RecordingVerifier {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         self.asked_for_ours.store(true, Ordering::Relaxed);
         None

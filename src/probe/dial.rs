@@ -102,8 +102,10 @@ impl Run<'_> {
 
         // Half the time-out leaves room for the kernel's first retransmission before it starts to count.
         let watches_acknowledgement =
-            matches!(dial.purpose, Purpose::Compare | Purpose::Witness | Purpose::Outwait)
-                && socket::expect_acknowledgement(stream.socket(), self.timeout / 2);
+            matches!(
+                dial.purpose,
+                Purpose::Compare | Purpose::Revalidate | Purpose::ExtendedTimeout
+            ) && socket::expect_acknowledgement(stream.socket(), self.timeout / 2);
 
         if let Some(mut flight) = Flight::of(hello.shape, &target.host)? {
             let outcome = Box::pin(self.timed(Step::Handshake, flight.run(&mut stream))).await;

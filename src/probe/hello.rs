@@ -15,7 +15,7 @@ use rustls::{
     pki_types::ServerName,
 };
 
-use super::certificate::Witness;
+use super::certificate::RecordingVerifier;
 use crate::model::{Failure, Host, Shape};
 
 /// Seeds the random generator, which would otherwise add 40 ms to the time of the first handshake.
@@ -39,9 +39,9 @@ impl Opening {
         shape: Shape,
         host: &Host,
         speaks_http: bool,
-        witness: &Arc<Witness>,
+        verifier: &Arc<RecordingVerifier>,
     ) -> Result<Self, Failure> {
-        let config = Arc::new(config(shape, speaks_http, witness).map_err(local)?);
+        let config = Arc::new(config(shape, speaks_http, verifier).map_err(local)?);
         let name = server_name(host)?;
         for _ in 0..MAX_DRAWS {
             let mut connection =
@@ -72,14 +72,14 @@ pub(super) fn server_name(host: &Host) -> Result<ServerName<'static>, Failure> {
 pub(super) fn config(
     shape: Shape,
     speaks_http: bool,
-    witness: &Arc<Witness>,
+    verifier: &Arc<RecordingVerifier>,
 ) -> Result<ClientConfig, rustls::Error> {
     let provider = if shape == Shape::PostQuantum { &POST_QUANTUM } else { &CLASSICAL };
     let mut config = ClientConfig::builder_with_provider(Arc::clone(provider))
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::clone(witness) as _)
-        .with_client_cert_resolver(Arc::clone(witness) as _);
+        .with_custom_certificate_verifier(Arc::clone(verifier) as _)
+        .with_client_cert_resolver(Arc::clone(verifier) as _);
     // The session store would also remember the server's group, and drop the other share.
     config.resumption = Resumption::disabled();
     // The request is HTTP/1.1, so a connection that may carry one must not agree on h2.
@@ -161,7 +161,8 @@ mod tests {
     use crate::model::Trust;
 
     fn opening(shape: Shape, host: &Host, speaks_http: bool) -> Opening {
-        Opening::new(shape, host, speaks_http, &Witness::new(&Arc::new(Trust::nothing()))).unwrap()
+        Opening::new(shape, host, speaks_http, &RecordingVerifier::new(&Arc::new(Trust::nothing())))
+            .unwrap()
     }
 
     #[test]

@@ -22,7 +22,7 @@ pub use dial::{Progress, dial};
 pub use dns::{KeptSocket, ask};
 pub use hello::warm_up;
 pub use hop::probe_hop;
-pub use raw::{Exchange, greet};
+pub use raw::{Exchange, send_hello};
 pub use socket::{SourcePort, route_to, source_for};
 
 /// The parsers that read bytes from the network, for the fuzzers.

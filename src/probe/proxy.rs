@@ -6,7 +6,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_socks::{Error as SocksError, tcp::Socks5Stream};
 
-use super::{certificate::Witness, hello, http, link::Link};
+use super::{certificate::RecordingVerifier, hello, http, link::Link};
 use crate::model::{Failure, Proxy, ProxyKind, Shape, Target, Via, printable};
 
 /// Shakes hands with an `https://` proxy as Go does: post-quantum, and with the target's roots.
@@ -14,14 +14,14 @@ pub async fn secure(stream: TcpStream, target: &Target) -> Result<Link, Failure>
     let Via::Proxy(Proxy { kind: ProxyKind::Https, host, .. }) = &target.via else {
         return Ok(Link::Plain(stream));
     };
-    let witness = Witness::new(&target.trust);
-    let config = hello::config(Shape::PostQuantum, true, &witness);
+    let verifier = RecordingVerifier::new(&target.trust);
+    let config = hello::config(Shape::PostQuantum, true, &verifier);
     let config = config.map_err(|error| Failure::Local(error.to_string()))?;
     let handshake = TlsConnector::from(Arc::new(config)).connect(hello::server_name(host)?, stream);
     match Box::pin(handshake).await {
         Ok(stream) => Ok(Link::Wrapped(Box::new(stream))),
         Err(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-            let seen = witness.certificate().filter(|seen| seen.problem.is_some());
+            let seen = verifier.certificate().filter(|seen| seen.problem.is_some());
             let issuer =
                 seen.map(|seen| format!(", issued by {}", seen.issuer)).unwrap_or_default();
             Err(Failure::Protocol(printable(&format!("{error}{issuer}"))))

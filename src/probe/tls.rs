@@ -10,14 +10,15 @@ use rustls::{ClientConnection, Error, HandshakeKind, ProtocolVersion};
 use tokio::{io::AsyncWriteExt, net::TcpStream, time::sleep};
 
 use super::{
-    certificate::Witness, greeting, head, hello::Opening, http::Channel, link::Link, renegotiation,
+    certificate::RecordingVerifier, greeting, head, hello::Opening, http::Channel, link::Link,
+    renegotiation,
 };
 use crate::model::{Failure, GatewayError, Handshake, Shape, Target, printable};
 
 pub struct Session {
     stream: Link,
     connection: ClientConnection,
-    witness: Arc<Witness>,
+    verifier: Arc<RecordingVerifier>,
     /// Empty once it has been sent.
     hello: Vec<u8>,
     hello_bytes: usize,
@@ -30,14 +31,14 @@ pub struct Session {
 
 impl Session {
     pub fn new(stream: Link, shape: Shape, target: &Target) -> Result<Self, Failure> {
-        let witness = Witness::new(&target.trust);
-        let opening = Opening::new(shape, &target.host, target.request.is_some(), &witness)?;
+        let verifier = RecordingVerifier::new(&target.trust);
+        let opening = Opening::new(shape, &target.host, target.request.is_some(), &verifier)?;
         let split_point = (shape == Shape::Split).then(|| opening.split_point());
         let Opening { connection, hello } = opening;
         Ok(Self {
             stream,
             connection,
-            witness,
+            verifier,
             hello_bytes: hello.len(),
             hello,
             split_point,
@@ -50,7 +51,7 @@ impl Session {
 
     /// See [`Witness::overlook_problems`].
     pub fn overlook_certificate(&self) {
-        self.witness.overlook_problems();
+        self.verifier.overlook_problems();
     }
 
     pub async fn handshake(&mut self) -> Result<(), Failure> {
@@ -79,12 +80,12 @@ impl Session {
             group: group.and_then(|group| group.name().as_str()),
             retried: self.connection.handshake_kind()
                 == Some(HandshakeKind::FullWithHelloRetryRequest),
-            wants_client_certificate: self.witness.was_asked_for_a_client_certificate(),
+            wants_client_certificate: self.verifier.was_asked_for_a_client_certificate(),
             answered_in_http: self.answered_in_http,
             gateway_error: self.gateway_error.clone(),
             lacks_secure_renegotiation: self.offers_secure_renegotiation == Some(false)
                 && self.connection.protocol_version() == Some(ProtocolVersion::TLSv1_2),
-            certificate: self.witness.certificate().cloned(),
+            certificate: self.verifier.certificate().cloned(),
         }
     }
 
@@ -151,7 +152,7 @@ impl Session {
 
     fn classify(&self, error: &Error) -> Failure {
         match error {
-            _ if self.witness.certificate().is_some_and(|seen| seen.problem.is_some()) => {
+            _ if self.verifier.certificate().is_some_and(|seen| seen.problem.is_some()) => {
                 Failure::BadCertificate
             }
             Error::AlertReceived(alert) => Failure::Alert(format!("{alert:?}")),

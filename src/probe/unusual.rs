@@ -7,7 +7,7 @@ use super::{
     link::Link,
     raw::{Exchange, RawHello},
 };
-use crate::model::{Blueprint, Extension, Failure, Handshake, Host, Profile, Shape};
+use crate::model::{ClientHelloSpec, Extension, Failure, Handshake, Host, Profile, Shape};
 
 pub enum Flight {
     /// With whether an alert to the last hello is as good an answer as any.
@@ -22,18 +22,19 @@ impl Flight {
         let hello = |blueprint, is_refusable| {
             Ok(Some(Self::Hello(Box::new(Exchange::new(&blueprint, host)?), is_refusable)))
         };
-        let classical = || Blueprint::SHARELESS.with(Extension::KeyShares(&[X25519]));
+        let classical = || ClientHelloSpec::SHARELESS.with(Extension::KeyShares(&[X25519]));
         match shape {
             Shape::Classical | Shape::PostQuantum | Shape::Padded | Shape::Split => Ok(None),
             Shape::Sized(bytes) => hello(classical().padded_to(bytes), false),
-            Shape::Refusable => hello(Blueprint::refusable(), true),
+            Shape::Refusable => hello(ClientHelloSpec::refusable(), true),
             Shape::RefusablePostQuantum => {
                 let both = &[X25519_ML_KEM_768, X25519];
-                let groups = Blueprint::refusable().with(Extension::Groups(both));
+                let groups = ClientHelloSpec::refusable().with(Extension::Groups(both));
                 hello(groups.with(Extension::KeyShares(both)).padded_to(LARGE), true)
             }
             Shape::LargeRetry => {
-                let exchange = Exchange::new(&Blueprint::SHARELESS, host)?.pad_retry_to(LARGE);
+                let exchange =
+                    Exchange::new(&ClientHelloSpec::SHARELESS, host)?.pad_retry_to(LARGE);
                 Ok(Some(Self::Hello(Box::new(exchange), true)))
             }
             Shape::Broadest => hello(Profile::broadest().hello.clone(), false),

@@ -1,16 +1,16 @@
-//! Rules out chance for the profiles that a glance lost, and looks for the feature that matters.
+//! Rules out chance for the profiles that the initial scan lost, and looks for the feature that matters.
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Glance, GreetingLog, attempts, fate, hello_bytes, is_answered};
+use super::{HelloLog, InitialScan, attempts, hello_bytes, is_answered, outcome};
 use crate::{
     diagnose::chance::Controls,
-    model::{Blueprint, Change, Fate, Greeting, Profile},
+    model::{Change, ClientHelloSpec, HelloProbe, Profile, ProfileOutcome},
 };
 
 pub struct Proof {
     pub suspects: Vec<&'static Profile>,
-    /// Each suspect's size, from the glance, where a first hello was lost.
+    /// Each suspect's size, from the initial scan, where a first hello was lost.
     pub sizes: Vec<Option<u16>>,
     pub short_patience: Duration,
     pub timeout: Duration,
@@ -24,20 +24,26 @@ struct Wave {
 }
 
 impl Proof {
-    /// For the profiles that the glance got no answer to.
-    pub fn of(glanced: &[(&'static Profile, Fate)], short: Duration, timeout: Duration) -> Self {
-        let unanswered =
-            glanced.iter().filter(|(_, fate)| matches!(fate, Fate::Fails(_) | Fate::Unsure));
-        let size = |fate: &Fate| {
-            let sample = &fate.loss()?.sample;
+    /// For the profiles that the initial scan got no answer to.
+    pub fn of(
+        scanned: &[(&'static Profile, ProfileOutcome)],
+        short: Duration,
+        timeout: Duration,
+    ) -> Self {
+        let unanswered = scanned.iter().filter(|(_, outcome)| {
+            matches!(outcome, ProfileOutcome::Fails(_) | ProfileOutcome::Unsure)
+        });
+        let size = |outcome: &ProfileOutcome| {
+            let sample = &outcome.loss()?.sample;
             let is_first = !sample.handshake.as_ref()?.retried;
             hello_bytes(sample).try_into().ok().filter(|_| is_first)
         };
-        let (suspects, sizes) = unanswered.map(|(profile, fate)| (*profile, size(fate))).unzip();
+        let (suspects, sizes) =
+            unanswered.map(|(profile, outcome)| (*profile, size(outcome))).unzip();
         Self { suspects, sizes, short_patience: short, timeout }
     }
 
-    pub fn wanted(&self, log: &GreetingLog) -> Vec<Greeting> {
+    pub fn wanted(&self, log: &HelloLog) -> Vec<HelloProbe> {
         let open: Vec<_> =
             self.each().filter(|(profile, _)| !is_answered(log, &profile.hello)).collect();
         let Some(wave) = wave(log).filter(|_| !open.is_empty()) else { return Vec::new() };
@@ -48,7 +54,11 @@ impl Proof {
             let hellos = suspects
                 .map(|(profile, _)| Some(profile.hello.clone()))
                 .chain((attempt < wave.controls).then_some(None));
-            wanted.extend(hellos.map(|hello| Greeting { hello, attempt, patience: self.timeout }));
+            wanted.extend(hellos.map(|hello| HelloProbe {
+                hello,
+                attempt,
+                patience: self.timeout,
+            }));
         }
         for (profile, size) in open {
             wanted.extend(self.search(log, &profile.hello, size));
@@ -56,13 +66,13 @@ impl Proof {
         wanted
     }
 
-    pub fn fates(&self, log: &GreetingLog) -> Vec<(&'static Profile, Fate)> {
+    pub fn outcomes(&self, log: &HelloLog) -> Vec<(&'static Profile, ProfileOutcome)> {
         let passed = attempts(log, None).filter(|attempt| attempt.hello_crossed()).count();
         // A repeat may fail to connect as a control may, and then says nothing.
         let needed = wave(log).map_or(usize::MAX, |wave| usize::from(wave.repeats) - wave.lost);
         let judge = |(profile, size): (&'static Profile, _)| {
-            let mut fate = fate(log, &profile.hello, needed);
-            if let Fate::Fails(loss) = &mut fate {
+            let mut outcome = outcome(log, &profile.hello, needed);
+            if let ProfileOutcome::Fails(loss) = &mut outcome {
                 let loss = Arc::make_mut(loss);
                 loss.controls = (passed, attempts(log, None).count());
                 let changes = Change::LIKELY.into_iter().chain(Change::others(&profile.hello));
@@ -70,7 +80,7 @@ impl Proof {
                     .filter_map(|(change, hello)| passes(log, &hello).then_some(change))
                     .collect();
             }
-            (profile, fate)
+            (profile, outcome)
         };
         self.each().map(judge).collect()
     }
@@ -80,12 +90,17 @@ impl Proof {
     }
 
     /// Tries the likely changes, and the others only if none of those passes.
-    fn search(&self, log: &GreetingLog, original: &Blueprint, size: Option<u16>) -> Vec<Greeting> {
+    fn search(
+        &self,
+        log: &HelloLog,
+        original: &ClientHelloSpec,
+        size: Option<u16>,
+    ) -> Vec<HelloProbe> {
         let pending = |changes: Vec<Change>| -> Vec<_> {
-            let next = |(_, hello): (_, Blueprint)| {
+            let next = |(_, hello): (_, ClientHelloSpec)| {
                 let attempt = attempts(log, Some(&hello)).count() as u8;
                 let is_open = attempt < TRIES_OF_A_CHANGE && !is_answered(log, &hello);
-                is_open.then_some(Greeting {
+                is_open.then_some(HelloProbe {
                     hello: Some(hello),
                     attempt,
                     patience: self.short_patience,
@@ -100,7 +115,7 @@ impl Proof {
 }
 
 /// The wave that rules out chance, given the controls lost so far. `None` on a path too lossy to tell.
-fn wave(log: &GreetingLog) -> Option<Wave> {
+fn wave(log: &HelloLog) -> Option<Wave> {
     let lost = attempts(log, None).filter(|attempt| !attempt.hello_crossed()).count();
     let controls = match lost {
         0 => CONTROLS,
@@ -108,19 +123,19 @@ fn wave(log: &GreetingLog) -> Option<Wave> {
         _ => return None,
     };
     let needed = Controls { passed: usize::from(controls) - lost, lost }.failures_needed(ODDS)?;
-    Some(Wave { repeats: needed.saturating_sub(Glance::MOST_ATTEMPTS as u8), controls, lost })
+    Some(Wave { repeats: needed.saturating_sub(InitialScan::MOST_ATTEMPTS as u8), controls, lost })
 }
 
 fn variants(
-    original: &Blueprint,
+    original: &ClientHelloSpec,
     size: Option<u16>,
     changes: impl IntoIterator<Item = Change>,
-) -> impl Iterator<Item = (Change, Blueprint)> {
+) -> impl Iterator<Item = (Change, ClientHelloSpec)> {
     changes.into_iter().filter_map(move |change| Some((change, change.apply(original, size?)?)))
 }
 
-fn passes(log: &GreetingLog, hello: &Blueprint) -> bool {
-    matches!(fate(log, hello, usize::MAX), Fate::Passes(_))
+fn passes(log: &HelloLog, hello: &ClientHelloSpec) -> bool {
+    matches!(outcome(log, hello, usize::MAX), ProfileOutcome::Passes(_))
 }
 
 /// So that random loss blames one of eight profiles less than once in 10,000 runs.

@@ -5,7 +5,7 @@ use crate::model::{Change, Extension, Handshake, Profile, State, StepFailure};
 
 #[test]
 fn names_the_one_change_that_lets_a_hello_through() {
-    type Rule = fn(&Blueprint) -> bool;
+    type Rule = fn(&ClientHelloSpec) -> bool;
     let rules: [(Rule, &[&str], Change); 5] = [
         (|hello| hello.extension(17).is_some(), &["java"], Change::Without(17)),
         (|hello| hello.record_version == 0x0303, &["java"], Change::UsualRecordVersion),
@@ -24,10 +24,9 @@ fn names_the_one_change_that_lets_a_hello_through() {
         ),
     ];
     for (is_dropped, names, change) in rules {
-        let fates =
-            survey(Profile::all(), |greeting| greeting.hello.as_ref().is_some_and(is_dropped));
+        let outcomes = survey(Profile::all(), |probe| probe.hello.as_ref().is_some_and(is_dropped));
         let blocked =
-            fates.iter().filter_map(|(own, fate)| Some((own.name, fate.loss()?.cures[0])));
+            outcomes.iter().filter_map(|(own, outcome)| Some((own.name, outcome.loss()?.cures[0])));
         let expected: Vec<_> = names.iter().map(|name| (*name, change)).collect();
         assert_eq!(blocked.collect::<Vec<_>>(), expected);
     }
@@ -36,11 +35,11 @@ fn names_the_one_change_that_lets_a_hello_through() {
 #[test]
 fn a_lost_control_asks_for_more_evidence_and_many_leave_it_open() {
     for (lost_controls, is_named) in [(1, true), (4, true), (5, false)] {
-        let fates = survey(&Profile::all()[..1], |greeting| match greeting.hello {
+        let outcomes = survey(&Profile::all()[..1], |probe| match probe.hello {
             Some(_) => true,
-            None => greeting.attempt < lost_controls,
+            None => probe.attempt < lost_controls,
         });
-        assert_eq!(fates[0].1.loss().is_some(), is_named, "{lost_controls}");
+        assert_eq!(outcomes[0].1.loss().is_some(), is_named, "{lost_controls}");
     }
 }
 
@@ -52,45 +51,45 @@ fn random_loss_blames_a_profile_in_at_most_one_run_of_4000() {
         let rate = [0.3, 0.5, 0.6, 0.7][run % 4];
         // With loss in either of the usual two, no profile is sent.
         if random.f64() > rate && random.f64() > rate {
-            let fates = survey(Profile::all(), |_| random.f64() < rate);
-            blamed += usize::from(fates.iter().any(|(_, fate)| fate.loss().is_some()));
+            let outcomes = survey(Profile::all(), |_| random.f64() < rate);
+            blamed += usize::from(outcomes.iter().any(|(_, outcome)| outcome.loss().is_some()));
         }
     }
     assert!(blamed <= 1, "{blamed}");
 }
 
-/// The fates of the profiles that a glance loses, on a path where the usual two pass.
+/// The outcomes of the profiles that the initial scan loses, on a path where the usual two pass.
 fn survey(
     profiles: &'static [Profile],
-    mut is_lost: impl FnMut(&Greeting) -> bool,
-) -> Vec<(&'static Profile, Fate)> {
+    mut is_lost: impl FnMut(&HelloProbe) -> bool,
+) -> Vec<(&'static Profile, ProfileOutcome)> {
     let (address, timeout) = (([192, 0, 2, 1], 443).into(), Duration::from_secs(5));
-    let situation = Situation { address, usual: Usual::BothPass, quickest: Duration::ZERO };
-    let glance = Glance { profiles: profiles.iter().collect(), situation, timeout };
-    let glanced = glance.fates(&rehearse(|log| glance.wanted(log), &mut is_lost));
-    let proof = Proof::of(&glanced, Duration::ZERO, timeout);
-    proof.fates(&rehearse(|log| proof.wanted(log), &mut is_lost))
+    let baseline = Baseline { address, usual: BaselineOutcome::BothPass, quickest: Duration::ZERO };
+    let scan = InitialScan { profiles: profiles.iter().collect(), baseline, timeout };
+    let scanned = scan.outcomes(&rehearse(|log| scan.wanted(log), &mut is_lost));
+    let proof = Proof::of(&scanned, Duration::ZERO, timeout);
+    proof.outcomes(&rehearse(|log| proof.wanted(log), &mut is_lost))
 }
 
 fn rehearse(
-    wanted: impl Fn(&GreetingLog) -> Vec<Greeting>,
-    is_lost: &mut impl FnMut(&Greeting) -> bool,
-) -> GreetingLog {
-    let mut log = GreetingLog::default();
+    wanted: impl Fn(&HelloLog) -> Vec<HelloProbe>,
+    is_lost: &mut impl FnMut(&HelloProbe) -> bool,
+) -> HelloLog {
+    let mut log = HelloLog::default();
     loop {
         let mut new = wanted(&log);
-        new.retain(|greeting| log.state(greeting).is_none());
+        new.retain(|probe| log.state(probe).is_none());
         if new.is_empty() {
             return log;
         }
-        for greeting in new {
+        for probe in new {
             let silence = StepFailure { step: Step::Handshake, cause: Failure::Timeout };
             let attempt = Attempt {
-                failure: is_lost(&greeting).then_some(silence),
+                failure: is_lost(&probe).then_some(silence),
                 handshake: Some(Handshake { hello_bytes: 1_500, ..Handshake::default() }),
                 ..Attempt::default()
             };
-            log.record(greeting, State::Done(attempt));
+            log.record(probe, State::Done(attempt));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::Hints;
+use super::TargetHistory;
 use crate::{
     diagnose::Coverage,
     model::{HostsFile, Route},
@@ -23,15 +23,19 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    pub fn choose(listed: &[(SocketAddr, Route)], coverage: Coverage, hints: &Hints) -> Self {
+    pub fn choose(
+        listed: &[(SocketAddr, Route)],
+        coverage: Coverage,
+        history: &TargetHistory,
+    ) -> Self {
         let (mut usable, unrouted) = Self::by_route(listed);
         let mut all = [&usable[..], &unrouted].concat();
         all.sort();
-        usable.extend(hints.unlisted.iter().filter(|address| !all.contains(address)));
+        usable.extend(history.unlisted.iter().filter(|address| !all.contains(address)));
 
         let total = usable.len();
         let (chosen, at_once) =
-            coverage.pick(alternate_families(usable), &hints.suspects, Self::CAP);
+            coverage.pick(alternate_families(usable), &history.suspects, Self::CAP);
         let over_the_cap = total - chosen.len();
         Self { listed: all, over_the_cap, chosen, at_once, unrouted, hosts_file: None }
     }
@@ -87,7 +91,7 @@ mod tests {
             .iter()
             .map(|(ip, route)| (SocketAddr::new(ip.parse().unwrap(), 443), *route))
             .collect();
-        let addresses = Addresses::choose(&listed, Coverage::All, &Hints::default());
+        let addresses = Addresses::choose(&listed, Coverage::All, &TargetHistory::default());
         addresses.chosen.iter().map(|address| address.ip().to_string()).collect()
     }
 

@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Hints,
+    TargetHistory,
     diagnosis::{Decision, Diagnosis},
     evidence,
-    matrix::{Bearing, Matrix, REPEATS, Trouble},
-    proof, segment_size,
-    table::{Context, Reading, Sign},
+    matrix::{AttemptOutcome, Matrix, REPEATS, Trouble},
+    proof, revalidate, segment_size,
+    table::{AuxiliaryProbe, Classification, Context},
     tally::Tallies,
-    timing, witness,
+    timing,
 };
 use crate::model::{
     Attempt, BlockSign, Dial, Failure, Hello, Origin, PathCause, Purpose, Reach, Shape, Step,
@@ -19,7 +19,7 @@ use crate::model::{
 
 pub struct Case<'a> {
     pub matrix: &'a Matrix<'a>,
-    pub hints: &'a Hints,
+    pub history: &'a TargetHistory,
 }
 
 impl Case<'_> {
@@ -38,25 +38,31 @@ impl Case<'_> {
         let matrix = self.matrix;
         let symptoms = matrix.symptoms()?;
         let tallies = self.tallies().ended();
-        let mut reading = Reading::default();
+        let mut classification = Classification::default();
         let decision = match self.without_the_tree() {
             Some(decision) => decision,
             None => {
-                reading = self.read(&tallies);
-                match self.is_proved(&reading, &tallies) {
-                    true => Decision::Found(reading.causes.clone()),
-                    false if is_spoilt(&tallies) => Decision::Unmeasured,
+                classification = self.read(&tallies);
+                match self.is_proved(&classification, &tallies) {
+                    true => Decision::Found(classification.causes.clone()),
+                    false if has_too_many_local_errors(&tallies) => Decision::Unmeasured,
                     false => Decision::Undecided,
                 }
             }
         };
-        let is_relayed = self.signs().iter().any(|(sign, _)| *sign == Sign::Relay);
-        let earlier = self.hints.unsettled_at(matrix.address);
+        let is_relayed = self.signs().iter().any(|(sign, _)| *sign == AuxiliaryProbe::Relay);
+        let earlier = self.history.unsettled_at(matrix.address);
         let may_add_up = decision == Decision::Undecided && proof::may_add_up(&tallies);
         Some(Diagnosis {
             symptoms,
-            evidence: Arc::new(evidence::of(matrix, &reading, &tallies, is_relayed, earlier)),
-            expected: witness::expectations(&reading, &tallies),
+            evidence: Arc::new(evidence::of(
+                matrix,
+                &classification,
+                &tallies,
+                is_relayed,
+                earlier,
+            )),
+            expected: revalidate::expectations(&classification, &tallies),
             unsettled: may_add_up.then_some(tallies),
             decision,
             origin: Origin::ThisRound,
@@ -67,9 +73,8 @@ impl Case<'_> {
     fn connections(&self) -> Vec<Dial> {
         let matrix = self.matrix;
         let mut wanted: Vec<_> = matrix.real.iter().flat_map(|&it| matrix.repeats(it)).collect();
-        let mut ended = matrix.real.iter().flat_map(|&hello| matrix.bearings(hello)).peekable();
-        let is_silent =
-            |bearing| matches!(bearing, Bearing::NotSent(it) if it.cause == Failure::Timeout);
+        let mut ended = matrix.real.iter().flat_map(|&hello| matrix.outcomes(hello)).peekable();
+        let is_silent = |outcome| matches!(outcome, AttemptOutcome::NotSent(it) if it.cause == Failure::Timeout);
         if ended.peek().is_some() && ended.all(is_silent) {
             let made = matrix.real.len() * usize::from(1 + REPEATS);
             let search = |number| Dial {
@@ -82,7 +87,7 @@ impl Case<'_> {
         wanted
     }
 
-    /// What the tree asks for, and the repeats that would prove its reading. A stall is taken for a
+    /// What the tree asks for, and the repeats that would prove its classification. A stall is taken for a
     /// failure here, so that all the silent attempts wait out their time side by side.
     fn hellos(&self) -> Vec<Dial> {
         let matrix = self.matrix;
@@ -90,10 +95,11 @@ impl Case<'_> {
         let ended = tallies.ended();
         let settled = self.read(&ended);
         let is_proved = self.is_proved(&settled, &ended);
-        let reading = if is_proved { settled } else { self.read(&tallies) };
+        let classification = if is_proved { settled } else { self.read(&tallies) };
 
-        let mut wanted: Vec<_> = reading.signs.iter().map(|sign| self.dial_for(*sign)).collect();
-        if reading
+        let mut wanted: Vec<_> =
+            classification.signs.iter().map(|sign| self.dial_for(*sign)).collect();
+        if classification
             .causes
             .iter()
             .any(|it| matches!(it, PathCause::BlackHole(_, Reach::BeforeAnyRelay)))
@@ -105,13 +111,15 @@ impl Case<'_> {
         }
 
         let made = || matrix.trials().map(|(dial, _)| *dial);
-        // The witnesses of a refuted diagnosis are counted too, so they must be waited for.
-        wanted.extend(made().filter(|dial| dial.purpose == Purpose::Witness));
+        // The attempts that refuted a cached diagnosis are counted too, so they must be waited for.
+        wanted.extend(made().filter(|dial| dial.purpose == Purpose::Revalidate));
         let mut compared: Vec<_> = made().filter(|dial| dial.purpose == Purpose::Compare).collect();
-        while compared.len() < BUDGET && !is_spoilt(&tallies) {
-            let next = match reading.causes.is_empty() {
-                true => reading.missing.iter().copied().find(|it| tallies.of(*it).running == 0),
-                false => proof::shortfall(&reading, &tallies),
+        while compared.len() < BUDGET && !has_too_many_local_errors(&tallies) {
+            let next = match classification.causes.is_empty() {
+                true => {
+                    classification.missing.iter().copied().find(|it| tallies.of(*it).running == 0)
+                }
+                false => proof::shortfall(&classification, &tallies),
             };
             let Some(hello) = next else { break };
             let number = 1 + compared.iter().filter(|dial| dial.hello == Some(hello)).count();
@@ -129,22 +137,28 @@ impl Case<'_> {
         if matrix.trouble().is_none() {
             return Some(Decision::Found(Vec::from_iter(timing::cause(matrix))));
         }
-        let measured_of = |&hello| matrix.bearings(hello).filter(|it| *it != Bearing::Void);
+        let measured_of =
+            |&hello| matrix.outcomes(hello).filter(|it| *it != AttemptOutcome::LocalError);
         if matrix.real.iter().any(|hello| measured_of(hello).next().is_none()) {
             return Some(Decision::Unmeasured);
         }
         let measured: Vec<_> = matrix.real.iter().flat_map(measured_of).collect();
         match measured.as_slice() {
-            all if all.iter().all(|it| *it == Bearing::Passed) => Some(Decision::Found(Vec::new())),
+            all if all.iter().all(|it| *it == AttemptOutcome::Passed) => {
+                Some(Decision::Found(Vec::new()))
+            }
             [_] if !self.is_login_refused() => Some(Decision::Unmeasured),
-            all if !all.iter().any(|bearing| matches!(bearing, Bearing::Failed(_))) => {
+            all if !all.iter().any(|outcome| matches!(outcome, AttemptOutcome::Failed(_))) => {
                 let got_further = matrix.all().any(|(dial, attempt)| {
-                    dial.purpose == Purpose::Search && matrix.bearing(attempt) == Bearing::Passed
+                    dial.purpose == Purpose::Search
+                        && matrix.outcome(attempt) == AttemptOutcome::Passed
                 });
                 let steady = never_sent(all).filter(|_| !got_further);
                 found(steady.map_or(PathCause::Intermittent, PathCause::NotSent))
             }
-            [Bearing::Failed(Failure::NotTls(what)), ..] if self.may_speak_another_protocol() => {
+            [AttemptOutcome::Failed(Failure::NotTls(what)), ..]
+                if self.may_speak_another_protocol() =>
+            {
                 let denial = self.gateway_denial().map(PathCause::Blocked);
                 found(denial.unwrap_or_else(|| PathCause::NotServed(what.clone())))
             }
@@ -183,62 +197,75 @@ impl Case<'_> {
             dial.purpose == Purpose::Compare && dial.hello.is_some_and(Hello::is_real)
         };
         let later: Option<Vec<_>> = (matrix.all().filter(|(dial, _)| is_repeat(dial)))
-            .map(|(_, it)| it.mss.filter(|_| matrix.bearing(it) == Bearing::Passed))
+            .map(|(_, it)| it.mss.filter(|_| matrix.outcome(it) == AttemptOutcome::Passed))
             .collect();
         let Some(largest) = later.and_then(|sizes| sizes.into_iter().max()) else { return false };
         let is_too_large = |first: &Attempt| first.mss > Some(largest);
         let firsts = || matrix.baseline().filter_map(|dial| matrix.attempt(&dial));
         firsts().any(is_too_large)
-            && firsts().all(|first| match matrix.bearing(first) {
-                Bearing::Passed => true,
-                Bearing::Failed(Failure::Timeout) => is_too_large(first),
+            && firsts().all(|first| match matrix.outcome(first) {
+                AttemptOutcome::Passed => true,
+                AttemptOutcome::Failed(Failure::Timeout) => is_too_large(first),
                 _ => false,
             })
     }
 
     fn tallies(&self) -> Tallies {
-        self.hints.unsettled_at(self.matrix.address).cloned().unwrap_or_default().with(self.matrix)
+        self.history
+            .unsettled_at(self.matrix.address)
+            .cloned()
+            .unwrap_or_default()
+            .with(self.matrix)
     }
 
-    fn read(&self, tallies: &Tallies) -> Reading {
+    fn read(&self, tallies: &Tallies) -> Classification {
         let context = Context {
             signs: &self.signs(),
             is_proxied: self.matrix.is_proxied,
             segment: self.matrix.usual_segment().min(ETHERNET_SEGMENT),
-            other_name: self.hints.other_name_at(self.matrix.address),
+            other_name: self.history.other_name_at(self.matrix.address),
         };
-        Reading::of(tallies, &context)
+        Classification::of(tallies, &context)
     }
 
-    fn is_proved(&self, reading: &Reading, ended: &Tallies) -> bool {
-        let has_ended = |sign: &Sign| self.matrix.attempt(&self.dial_for(*sign)).is_some();
-        !reading.causes.is_empty()
-            && reading.signs.iter().all(has_ended)
-            && proof::shortfall(reading, ended).is_none()
+    fn is_proved(&self, classification: &Classification, ended: &Tallies) -> bool {
+        let has_ended =
+            |sign: &AuxiliaryProbe| self.matrix.attempt(&self.dial_for(*sign)).is_some();
+        !classification.causes.is_empty()
+            && classification.signs.iter().all(has_ended)
+            && proof::shortfall(classification, ended).is_none()
     }
 
-    fn signs(&self) -> Vec<(Sign, Duration)> {
+    fn signs(&self) -> Vec<(AuxiliaryProbe, Duration)> {
         let seen = |sign| {
             let attempt = self.matrix.attempt(&self.dial_for(sign))?;
             let took = attempt.timings.handshake.unwrap_or_default();
-            let is_telling = sign != Sign::Outwaited || took > self.matrix.timeout;
-            (self.matrix.bearing(attempt) == Bearing::Passed && is_telling).then_some((sign, took))
+            let is_telling =
+                sign != AuxiliaryProbe::PassesWithMoreTime || took > self.matrix.timeout;
+            (self.matrix.outcome(attempt) == AttemptOutcome::Passed && is_telling)
+                .then_some((sign, took))
         };
-        let all =
-            [Sign::Relay, Sign::Outwaited, Sign::FragmentTolerated, Sign::OtherProtocolAnswered];
+        let all = [
+            AuxiliaryProbe::Relay,
+            AuxiliaryProbe::PassesWithMoreTime,
+            AuxiliaryProbe::FragmentTolerated,
+            AuxiliaryProbe::OtherProtocolAnswered,
+        ];
         all.into_iter().filter_map(seen).collect()
     }
 
-    fn dial_for(&self, sign: Sign) -> Dial {
+    fn dial_for(&self, sign: AuxiliaryProbe) -> Dial {
         let (matrix, timeout) = (self.matrix, self.matrix.timeout);
-        let provoke = |shape| matrix.dial(Some(Hello::plain(shape)), Purpose::Provoke, 1);
+        let provoke = |shape| matrix.dial(Some(Hello::plain(shape)), Purpose::MalformedHello, 1);
         let (dial, patience) = match sign {
-            Sign::Relay => (matrix.dial(None, Purpose::FirstHop, 1), (timeout / 5).min(A_MOMENT)),
-            Sign::Outwaited => {
-                (matrix.dial(Some(Hello::CLASSICAL), Purpose::Outwait, 1), 2 * timeout)
+            AuxiliaryProbe::Relay => {
+                (matrix.dial(None, Purpose::FirstHop, 1), (timeout / 5).min(A_MOMENT))
             }
-            Sign::FragmentTolerated => (provoke(Shape::Fragment), timeout.min(A_MOMENT)),
-            Sign::OtherProtocolAnswered => {
+            AuxiliaryProbe::PassesWithMoreTime => {
+                (matrix.dial(Some(Hello::CLASSICAL), Purpose::ExtendedTimeout, 1), 2 * timeout)
+            }
+            AuxiliaryProbe::FragmentTolerated => (provoke(Shape::Fragment), timeout.min(A_MOMENT)),
+            AuxiliaryProbe::OtherProtocolAnswered => {
                 (provoke(Shape::NotTls), (timeout / 2).min(3 * A_MOMENT))
             }
         };
@@ -246,18 +273,18 @@ impl Case<'_> {
     }
 }
 
-/// The probe's own limits keep spoiling attempts, and more of them would fare no better.
-fn is_spoilt(tallies: &Tallies) -> bool {
-    tallies.iter().map(|(_, tally)| tally.void).sum::<usize>() >= usize::from(REPEATS)
+/// Attempts keep meeting local errors, and more of them would too.
+fn has_too_many_local_errors(tallies: &Tallies) -> bool {
+    tallies.iter().map(|(_, tally)| tally.local_errors).sum::<usize>() >= usize::from(REPEATS)
 }
 
 /// The most telling failure, if all attempts ended at the same step. ICMP errors are rate-limited,
 /// so some attempts at a rejected address only time out.
-fn never_sent(bearings: &[Bearing]) -> Option<StepFailure> {
-    let failures: Vec<_> = bearings
+fn never_sent(outcomes: &[AttemptOutcome]) -> Option<StepFailure> {
+    let failures: Vec<_> = outcomes
         .iter()
-        .map(|bearing| match bearing {
-            Bearing::NotSent(failure) => Some(failure),
+        .map(|outcome| match outcome {
+            AttemptOutcome::NotSent(failure) => Some(failure),
             _ => None,
         })
         .collect::<Option<_>>()?;

@@ -3,15 +3,15 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use super::{
-    matrix::Bearing,
-    tally::{Passage, Tallies},
+    matrix::AttemptOutcome,
+    tally::{HelloOutcome, Tallies},
 };
 use crate::model::{Hello, Origin, PathCause, PathEvidence};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnosis {
     /// How the baseline ended.
-    pub(super) symptoms: Vec<Bearing>,
+    pub(super) symptoms: Vec<AttemptOutcome>,
     pub(super) decision: Decision,
     pub(super) evidence: Arc<PathEvidence>,
     /// What a few hellos will do for as long as it holds.
@@ -35,7 +35,7 @@ pub(super) enum Decision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Expected {
     pub hello: Hello,
-    pub passage: Passage,
+    pub outcome: HelloOutcome,
     pub is_acknowledged: Option<bool>,
 }
 
@@ -66,7 +66,7 @@ impl Diagnosis {
 
     /// Whether it may hold for another name at its address: no hello was sent, or the name passed.
     pub fn is_about_the_address(&self) -> bool {
-        let mut crossing = self.expected.iter().filter(|expected| !expected.passage.is_stopped());
+        let mut crossing = self.expected.iter().filter(|expected| !expected.outcome.is_stopped());
         self.expected.is_empty() || crossing.any(|expected| expected.hello == Hello::CLASSICAL)
     }
 

@@ -1,17 +1,17 @@
 //! The attempts at one address, as the evidence of a finding.
 
 use super::{
-    matrix::{Bearing, Matrix},
+    matrix::{AttemptOutcome, Matrix},
     segment_size,
-    table::Reading,
-    tally::{Passage, Tallies},
+    table::Classification,
+    tally::{HelloOutcome, Tallies},
 };
 use crate::model::{Attempt, Ending, Hello, HelloRecord, PathEvidence, Purpose, Step};
 
-/// It shows the usual hellos, and those of the others that `reading` went by.
+/// It shows the usual hellos, and those of the others that `classification` went by.
 pub fn of(
     matrix: &Matrix<'_>,
-    reading: &Reading,
+    classification: &Classification,
     tallies: &Tallies,
     is_relayed: bool,
     earlier: Option<&Tallies>,
@@ -19,7 +19,7 @@ pub fn of(
     let timed = || matrix.all().filter(|(dial, _)| dial.purpose == Purpose::Time).map(|(_, it)| it);
     let row = |hello| matrix.row(hello).chain(timed().filter(move |_| hello == matrix.real[0]));
     let usual = || matrix.real.iter().flat_map(|&hello| row(hello));
-    let failed = usual().filter(|attempt| matrix.bearing(attempt) != Bearing::Passed);
+    let failed = usual().filter(|attempt| matrix.outcome(attempt) != AttemptOutcome::Passed);
     let step = failed.filter_map(|attempt| Some(attempt.failure.as_ref()?.step)).max();
     let records = match step.is_some_and(|step| step < Step::Handshake) {
         true => {
@@ -27,13 +27,15 @@ pub fn of(
             vec![record(matrix, None, usual().chain(searches.map(|(_, attempt)| attempt)))]
         }
         false => {
-            let others = reading.seen.iter().map(|(hello, _)| *hello).filter(|it| !it.is_real());
+            let others =
+                classification.seen.iter().map(|(hello, _)| *hello).filter(|it| !it.is_real());
             let hellos = matrix.real.iter().copied().chain(others.map(Some));
             hellos.map(|hello| record(matrix, hello, row(hello))).collect()
         }
     };
     let sizes = || usual().filter_map(|attempt| attempt.mss);
-    let silent = reading.seen.iter().filter(|(_, passage)| *passage == Passage::Silence);
+    let silent =
+        classification.seen.iter().filter(|(_, outcome)| *outcome == HelloOutcome::Silence);
     let earlier = earlier.into_iter().flat_map(Tallies::iter);
     PathEvidence {
         address: matrix.address,
@@ -54,12 +56,12 @@ pub fn record<'a>(
 ) -> HelloRecord {
     let mut endings: Vec<Ending> = Vec::new();
     for attempt in attempts {
-        let bearing = matrix.bearing(attempt);
-        match endings.iter_mut().find(|ending| matrix.bearing(&ending.sample) == bearing) {
+        let outcome = matrix.outcome(attempt);
+        match endings.iter_mut().find(|ending| matrix.outcome(&ending.sample) == outcome) {
             Some(ending) => ending.times += 1,
             None => endings.push(Ending {
                 times: 1,
-                has_passed: bearing == Bearing::Passed,
+                has_passed: outcome == AttemptOutcome::Passed,
                 sample: attempt.clone(),
             }),
         }

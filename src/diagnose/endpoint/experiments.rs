@@ -1,28 +1,28 @@
-//! Which connections to make to a target, given those made so far.
+//! Chooses the next connections to make to a target, given those made so far.
 
 use std::time::Duration;
 
 use super::{
-    Addresses, Diagnosis, DialLog, Hints,
+    Addresses, Diagnosis, DialLog, TargetHistory,
     case::Case,
     matrix::Matrix,
     request,
-    witness::{self, Testimony},
+    revalidate::{self, Revalidation},
 };
 use crate::{
     diagnose::sidecar,
     model::{Dial, Hello, Target},
 };
 
-/// The inquiry into one target.
-pub struct Inquiry<'a> {
+/// Plans one round's connections to one target.
+pub struct ProbePlanner<'a> {
     pub target: &'a Target,
     pub addresses: &'a Addresses,
-    pub hints: &'a Hints,
+    pub history: &'a TargetHistory,
     pub timeout: Duration,
 }
 
-impl Inquiry<'_> {
+impl ProbePlanner<'_> {
     pub fn wanted(&self, log: &DialLog) -> Vec<Dial> {
         let matrices = self.matrices(log);
         let mut wanted = Vec::new();
@@ -30,10 +30,10 @@ impl Inquiry<'_> {
             wanted.extend(matrix.baseline());
             match source {
                 Source::Own => wanted.extend(self.case(matrix).follow_ups()),
-                Source::Awaited(witnesses) => wanted.extend(witnesses),
+                Source::Awaited(repeats) => wanted.extend(repeats),
                 Source::Borrowed(_) => {}
             }
-            if self.hints.all_hellos && self.target.tls {
+            if self.history.all_hellos && self.target.tls {
                 wanted.extend(Hello::WAVE.iter().flat_map(|&hello| matrix.repeats(Some(hello))));
             }
             let find_sidecar = |it| sidecar::experiment(self.target, &it, matrix.attempt(&it)?);
@@ -43,7 +43,7 @@ impl Inquiry<'_> {
         wanted
     }
 
-    /// What the finished inquiry found out by itself, for other targets at the same addresses.
+    /// What the finished round found out by itself, for other targets at the same addresses.
     pub fn own_diagnoses(&self, log: &DialLog) -> Vec<Diagnosis> {
         let matrices = self.matrices(log);
         let own = matrices.iter().zip(self.sources(&matrices));
@@ -52,7 +52,7 @@ impl Inquiry<'_> {
         own.filter_map(|(matrix, _)| self.case(matrix).diagnosis()).collect()
     }
 
-    /// For each matrix, once the inquiry is over. A diagnosis may have been made at another address.
+    /// For each matrix, once the round is over. A diagnosis may have been made at another address.
     pub(super) fn diagnoses(&self, matrices: &[Matrix<'_>]) -> Vec<Option<Diagnosis>> {
         let diagnosis = |(matrix, source)| match source {
             Source::Borrowed(diagnosis) => Some(diagnosis),
@@ -74,12 +74,12 @@ impl Inquiry<'_> {
     }
 
     /// Spares the path a diagnosis for each address and target: one that was made before
-    /// serves wherever its witnesses bear it out.
+    /// serves wherever a repeat of its deciding hellos ends the same way.
     ///
     /// The first address in trouble leads, and the others wait for it. Each family has its own
     /// leader, as IPv4 and IPv6 often take different paths.
     fn sources(&self, matrices: &[Matrix<'_>]) -> Vec<Source> {
-        // Its own hellos would disturb the witnesses' counts, so a diagnosis that has begun goes on.
+        // Its own hellos would disturb a revalidation's counts, so a diagnosis that has begun goes on.
         let has_begun = |matrix: &Matrix<'_>| {
             matrix.trials().any(|(dial, _)| dial.purpose.is_part_of_a_diagnosis())
         };
@@ -89,7 +89,7 @@ impl Inquiry<'_> {
             let Some(trouble) = Matrix::trouble(matrix).filter(|_| !has_begun(matrix)) else {
                 return Source::Own;
             };
-            let mut known = self.hints.lent_to(matrix.address);
+            let mut known = self.history.cached_for(matrix.address);
             if let Some(source) = known.find_map(|known| borrow(known, matrix)) {
                 return source;
             }
@@ -116,7 +116,7 @@ impl Inquiry<'_> {
     }
 
     fn case<'a>(&'a self, matrix: &'a Matrix<'a>) -> Case<'a> {
-        Case { matrix, hints: self.hints }
+        Case { matrix, history: self.history }
     }
 }
 
@@ -130,9 +130,9 @@ enum Source {
 }
 
 fn borrow(diagnosis: &Diagnosis, matrix: &Matrix<'_>) -> Option<Source> {
-    match diagnosis.is_steady().then(|| witness::test(diagnosis, matrix))? {
-        Testimony::Holds => Some(Source::Borrowed(diagnosis.clone())),
-        Testimony::Awaits(witnesses) => Some(Source::Awaited(witnesses)),
-        Testimony::Refuted => None,
+    match diagnosis.is_steady().then(|| revalidate::test(diagnosis, matrix))? {
+        Revalidation::Holds => Some(Source::Borrowed(diagnosis.clone())),
+        Revalidation::Awaits(repeats) => Some(Source::Awaited(repeats)),
+        Revalidation::Refuted => None,
     }
 }

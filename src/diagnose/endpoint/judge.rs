@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
-use super::{Addresses, DialLog, Inquiry, Lesson, Time, certificate, lines, path, request};
+use super::{
+    Addresses, DialLog, HistoryUpdate, ProbePlanner, Time, certificate, lines, path, request,
+};
 use crate::{
     diagnose::Verdict,
     model::{
@@ -13,12 +15,12 @@ use crate::{
 
 /// All the connections that a round made to one target.
 #[derive(Clone, Debug)]
-pub struct Visit {
+pub struct Connections {
     pub addresses: Addresses,
     pub log: DialLog,
 }
 
-impl Visit {
+impl Connections {
     /// The HTTP replies of each address, oldest first.
     pub fn replies(&self) -> impl Iterator<Item = Vec<&HttpReply>> {
         self.addresses.chosen.iter().map(|&address| {
@@ -37,14 +39,14 @@ impl Visit {
 }
 
 pub fn judge(
-    inquiry: &Inquiry<'_>,
+    planner: &ProbePlanner<'_>,
     log: &DialLog,
     time: Time,
     verdict: &mut Verdict,
-) -> (Lesson, Vec<AddressDetails>) {
-    let Inquiry { target, addresses, hints, .. } = inquiry;
-    let matrices = inquiry.matrices(log);
-    lines::report(target, hints.all_hellos, addresses, &matrices, verdict);
+) -> (HistoryUpdate, Vec<AddressDetails>) {
+    let ProbePlanner { target, addresses, history, .. } = planner;
+    let matrices = planner.matrices(log);
+    lines::report(target, history.all_hellos, addresses, &matrices, verdict);
     // A new config may take away the very thing that a finding was about.
     let is_gone = [
         (matches!(target.via, Via::Direct), Subject::node_wide(Topic::Proxy)),
@@ -53,7 +55,7 @@ pub fn judge(
         (target.request.is_none(), Subject::of(&target.name, Topic::Request)),
     ];
     verdict.judged.extend(is_gone.into_iter().filter_map(|(is_gone, it)| is_gone.then_some(it)));
-    let judged = path::judge(inquiry, &matrices, verdict);
+    let judged = path::judge(planner, &matrices, verdict);
     // An address with a sound path stays under test for its certificate or its request too.
     let mut at_fault = certificate::judge(target, &matrices, time, verdict);
     at_fault.extend(request::judge(target, &matrices, verdict));
@@ -71,18 +73,18 @@ pub fn judge(
     });
     let details = details.collect();
 
-    let mut lesson = Lesson { listed: addresses.listed.clone(), ..Lesson::default() };
+    let mut update = HistoryUpdate { listed: addresses.listed.clone(), ..HistoryUpdate::default() };
     for path::Judged { address, diagnosis } in judged {
         let is_sound = diagnosis.causes().is_empty();
         match is_sound && !at_fault.contains(&address) {
-            true => lesson.working.push(address),
-            false => lesson.failing.push(address),
+            true => update.working.push(address),
+            false => update.failing.push(address),
         }
-        if !is_sound && lesson.diagnoses.iter().all(|known| known.evidence != diagnosis.evidence) {
-            lesson.diagnoses.push(diagnosis);
+        if !is_sound && update.diagnoses.iter().all(|known| known.evidence != diagnosis.evidence) {
+            update.diagnoses.push(diagnosis);
         }
     }
-    (lesson, details)
+    (update, details)
 }
 
 /// Accounts for a target that had no address to try.

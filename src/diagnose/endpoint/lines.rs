@@ -2,7 +2,7 @@
 
 use super::{
     Addresses, evidence,
-    matrix::{Bearing, Matrix},
+    matrix::{AttemptOutcome, Matrix},
 };
 use crate::{
     diagnose::{sidecar::NOT_VERIFIED, verdict::Verdict},
@@ -54,10 +54,12 @@ fn line_for(
 ) -> Option<Check> {
     let attempt = attempt?;
     let name = hello.map_or_else(|| "connect".to_owned(), |hello| format!("{hello} handshake"));
-    let (status, detail) = match (matrix.bearing(attempt), &attempt.failure) {
+    let (status, detail) = match (matrix.outcome(attempt), &attempt.failure) {
         _ if matrix.is_behind_a_sidecar() => (CheckStatus::Skipped, format!(" {NOT_VERIFIED}")),
-        (Bearing::Passed, _) | (_, None) => (CheckStatus::Ok, agreed(attempt)),
-        (Bearing::Void, Some(failure)) => (CheckStatus::Skipped, format!(": {}", failure.cause)),
+        (AttemptOutcome::Passed, _) | (_, None) => (CheckStatus::Ok, agreed(attempt)),
+        (AttemptOutcome::LocalError, Some(failure)) => {
+            (CheckStatus::Skipped, format!(": {}", failure.cause))
+        }
         (_, Some(failure)) => (
             CheckStatus::Failure,
             format!(", {} step: {}", failure.step.name(), attempt.how_it_failed()?),
@@ -79,7 +81,7 @@ fn agreed(attempt: &Attempt) -> String {
 
 /// No workload sends these hellos, so their failure alone is no fault.
 fn follow_up_line(matrix: &Matrix<'_>, hello: Hello, place: &str) -> Option<Check> {
-    let passes = matrix.bearings(Some(hello)).all(|bearing| bearing == Bearing::Passed);
+    let passes = matrix.outcomes(Some(hello)).all(|outcome| outcome == AttemptOutcome::Passed);
     let status = if passes { CheckStatus::Ok } else { CheckStatus::Failure };
     let slowest = matrix.row(Some(hello)).filter_map(|attempt| attempt.timings.handshake).max();
     matrix.row(Some(hello)).next()?;

@@ -23,14 +23,14 @@ pub struct Matrix<'a> {
 
 /// What one attempt says about the path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Bearing {
+pub enum AttemptOutcome {
     /// The server's flight arrived, whatever its certificate was like.
     Passed,
     Failed(Failure),
     /// It ended before the hello was sent, at the connect or proxy step.
     NotSent(StepFailure),
-    /// The probe's own limits spoilt it.
-    Void,
+    /// The probe ran out of something or was paused, so it says nothing about the path.
+    LocalError,
 }
 
 /// How far the real hellos get before they are slow or fail.
@@ -106,26 +106,26 @@ impl<'a> Matrix<'a> {
         self.states(hello).filter_map(State::observation)
     }
 
-    pub fn bearings(&self, hello: Option<Hello>) -> impl Iterator<Item = Bearing> {
-        self.row(hello).map(|attempt| self.bearing(attempt))
+    pub fn outcomes(&self, hello: Option<Hello>) -> impl Iterator<Item = AttemptOutcome> {
+        self.row(hello).map(|attempt| self.outcome(attempt))
     }
 
-    pub fn bearing(&self, attempt: &Attempt) -> Bearing {
-        let Some(failure) = &attempt.failure else { return Bearing::Passed };
+    pub fn outcome(&self, attempt: &Attempt) -> AttemptOutcome {
+        let Some(failure) = &attempt.failure else { return AttemptOutcome::Passed };
         match failure.step {
-            Step::Request => Bearing::Passed,
-            _ if attempt.is_void() => Bearing::Void,
-            Step::Resolve | Step::Connect | Step::Proxy => Bearing::NotSent(failure.clone()),
+            Step::Request => AttemptOutcome::Passed,
+            _ if attempt.is_void() => AttemptOutcome::LocalError,
+            Step::Resolve | Step::Connect | Step::Proxy => AttemptOutcome::NotSent(failure.clone()),
             // Unless it depends on the hello, a bad certificate is not the path's fault.
-            Step::Certificate if !self.certificate_follows_hello => Bearing::Passed,
-            Step::Handshake | Step::Certificate => Bearing::Failed(failure.cause.clone()),
+            Step::Certificate if !self.certificate_follows_hello => AttemptOutcome::Passed,
+            Step::Handshake | Step::Certificate => AttemptOutcome::Failed(failure.cause.clone()),
         }
     }
 
-    /// The bearings of the baseline, once it has ended.
-    pub fn symptoms(&self) -> Option<Vec<Bearing>> {
+    /// The outcomes of the baseline, once it has ended.
+    pub fn symptoms(&self) -> Option<Vec<AttemptOutcome>> {
         self.baseline()
-            .map(|dial| self.attempt(&dial).map(|attempt| self.bearing(attempt)))
+            .map(|dial| self.attempt(&dial).map(|attempt| self.outcome(attempt)))
             .collect()
     }
 
@@ -166,10 +166,12 @@ impl<'a> Matrix<'a> {
             State::Running | State::Stalled(Step::Request) => None,
             State::Stalled(Step::Handshake) => Some(Trouble::Handshaking),
             State::Stalled(_) => Some(Trouble::Connecting),
-            State::Done(attempt) => match self.bearing(attempt) {
-                Bearing::Passed => None,
-                Bearing::Failed(_) => Some(Trouble::Handshaking),
-                Bearing::NotSent(_) | Bearing::Void => Some(Trouble::Connecting),
+            State::Done(attempt) => match self.outcome(attempt) {
+                AttemptOutcome::Passed => None,
+                AttemptOutcome::Failed(_) => Some(Trouble::Handshaking),
+                AttemptOutcome::NotSent(_) | AttemptOutcome::LocalError => {
+                    Some(Trouble::Connecting)
+                }
             },
         }
     }

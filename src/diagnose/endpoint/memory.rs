@@ -10,13 +10,13 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Hints {
+pub struct TargetHistory {
     /// Addresses that failed, to be tried first if DNS still lists them.
     pub suspects: Vec<SocketAddr>,
     /// Addresses that DNS gives out only now and then, to be tried whether listed or not.
     pub unlisted: Vec<SocketAddr>,
     /// Diagnoses that other targets have just made at this one's addresses.
-    pub lent: Vec<Diagnosis>,
+    pub cached: Vec<Diagnosis>,
     /// Other names whose hellos pass at this target's addresses.
     pub other_names: Vec<(SocketAddr, String)>,
     /// Counts of earlier rounds that proved nothing yet.
@@ -29,10 +29,10 @@ pub struct Hints {
     pub all_hellos: bool,
 }
 
-impl Hints {
+impl TargetHistory {
     /// The diagnoses that may hold at `address`, in the order in which to test them.
-    pub(super) fn lent_to(&self, address: SocketAddr) -> impl Iterator<Item = &Diagnosis> {
-        self.lent.iter().filter(move |lent| lent.address() == address)
+    pub(super) fn cached_for(&self, address: SocketAddr) -> impl Iterator<Item = &Diagnosis> {
+        self.cached.iter().filter(move |cached| cached.address() == address)
     }
 
     pub(super) fn other_name_at(&self, address: SocketAddr) -> Option<&str> {
@@ -46,7 +46,7 @@ impl Hints {
 
 /// What one round learnt about a target.
 #[derive(Clone, Debug, Default)]
-pub struct Lesson {
+pub struct HistoryUpdate {
     pub listed: Vec<SocketAddr>,
     pub working: Vec<SocketAddr>,
     pub failing: Vec<SocketAddr>,
@@ -54,7 +54,7 @@ pub struct Lesson {
     pub diagnoses: Vec<Diagnosis>,
 }
 
-/// Lessons in, hints out.
+/// Turns each round's update into the next round's history.
 #[derive(Debug, Default)]
 pub struct Memory {
     suspects: Vec<Suspect>,
@@ -75,18 +75,18 @@ struct Suspect {
 }
 
 impl Memory {
-    pub fn hints(&self) -> Hints {
+    pub fn history(&self) -> TargetHistory {
         let rotating = self.suspects.iter().filter(|suspect| suspect.comes_and_goes);
         let mut unlisted: Vec<_> = rotating.map(|suspect| suspect.address).collect();
         if !unlisted.is_empty() {
             // Should DNS give only the failing address, this one shows that others work.
             unlisted.extend(self.last_working);
         }
-        Hints {
+        TargetHistory {
             suspects: self.suspects.iter().map(|suspect| suspect.address).collect(),
             unlisted,
             unsettled: self.unsettled.clone(),
-            ..Hints::default()
+            ..TargetHistory::default()
         }
     }
 
@@ -100,25 +100,25 @@ impl Memory {
         self.suspects.retain(|suspect| suspect.rounds_unlisted < RETIRED_AFTER);
     }
 
-    pub fn learn(&mut self, lesson: &Lesson) {
-        self.note_listed(&lesson.listed);
-        self.suspects.retain(|suspect| !lesson.working.contains(&suspect.address));
-        for &address in lesson.failing.iter().filter(|address| lesson.listed.contains(address)) {
+    pub fn learn(&mut self, update: &HistoryUpdate) {
+        self.note_listed(&update.listed);
+        self.suspects.retain(|suspect| !update.working.contains(&suspect.address));
+        for &address in update.failing.iter().filter(|address| update.listed.contains(address)) {
             if self.suspects.len() < MAX_SUSPECTS
                 && !self.suspects.iter().any(|suspect| suspect.address == address)
             {
                 self.suspects.push(Suspect { address, rounds_unlisted: 0, comes_and_goes: false });
             }
         }
-        self.last_working = lesson
+        self.last_working = update
             .working
             .first()
             .copied()
             .or(self.last_working)
-            .filter(|address| !lesson.failing.contains(address));
+            .filter(|address| !update.failing.contains(address));
 
         let unsettled = |it: &Diagnosis| Some((it.address(), it.unsettled.clone()?));
-        self.unsettled = lesson.diagnoses.iter().filter_map(unsettled).collect();
+        self.unsettled = update.diagnoses.iter().filter_map(unsettled).collect();
         self.unsettled_rounds =
             if self.unsettled.is_empty() { 0 } else { self.unsettled_rounds + 1 };
         if self.unsettled_rounds > ROUNDS_THAT_ADD_UP {
@@ -160,21 +160,26 @@ mod tests {
     const ALIVE: SocketAddr =
         SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::new(10, 0, 0, 2)), 443);
 
-    /// DNS gives one address a round; the round also tries what the hints add.
-    fn after(answers: &[SocketAddr]) -> Hints {
+    /// DNS gives one address a round; the round also tries what the history adds.
+    fn after(answers: &[SocketAddr]) -> TargetHistory {
         let mut memory = Memory::default();
         for &listed in answers {
-            let tried = memory.hints().unlisted.into_iter().chain([listed]);
+            let tried = memory.history().unlisted.into_iter().chain([listed]);
             let (failing, working) = tried.partition(|address| *address == DEAD);
-            memory.learn(&Lesson { listed: vec![listed], working, failing, ..Lesson::default() });
+            memory.learn(&HistoryUpdate {
+                listed: vec![listed],
+                working,
+                failing,
+                ..HistoryUpdate::default()
+            });
         }
-        memory.hints()
+        memory.history()
     }
 
     #[test]
     fn an_address_that_left_dns_is_not_chased() {
-        let hints = after(&[DEAD, DEAD, ALIVE]);
-        assert_eq!((hints.suspects, hints.unlisted), (vec![DEAD], vec![]));
+        let history = after(&[DEAD, DEAD, ALIVE]);
+        assert_eq!((history.suspects, history.unlisted), (vec![DEAD], vec![]));
     }
 
     #[test]
@@ -183,16 +188,24 @@ mod tests {
         answers.extend([ALIVE; RETIRED_AFTER - 1]);
         assert_eq!(after(&answers).unlisted, [DEAD, ALIVE]);
         answers.push(ALIVE);
-        assert_eq!(after(&answers), Hints::default());
+        assert_eq!(after(&answers), TargetHistory::default());
     }
 
     #[test]
     fn a_suspect_that_works_again_is_dropped() {
         let mut memory = Memory::default();
-        memory.learn(&Lesson { listed: vec![DEAD], failing: vec![DEAD], ..Lesson::default() });
-        assert_eq!(memory.hints().suspects, [DEAD]);
-        memory.learn(&Lesson { listed: vec![DEAD], working: vec![DEAD], ..Lesson::default() });
-        assert_eq!(memory.hints().suspects, []);
+        memory.learn(&HistoryUpdate {
+            listed: vec![DEAD],
+            failing: vec![DEAD],
+            ..HistoryUpdate::default()
+        });
+        assert_eq!(memory.history().suspects, [DEAD]);
+        memory.learn(&HistoryUpdate {
+            listed: vec![DEAD],
+            working: vec![DEAD],
+            ..HistoryUpdate::default()
+        });
+        assert_eq!(memory.history().suspects, []);
     }
 
     #[test]

@@ -14,13 +14,13 @@ mod path;
 mod proof;
 mod recheck;
 mod request;
+mod revalidate;
 mod segment_size;
 mod table;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod timing;
-mod witness;
 
 #[cfg(test)]
 pub use self::tests::diagnosis_of;
@@ -28,9 +28,9 @@ pub use self::{
     addresses::Addresses,
     certificate::Time,
     diagnosis::Diagnosis,
-    experiments::Inquiry,
-    judge::{Visit, judge, skip},
+    experiments::ProbePlanner,
+    judge::{Connections, judge, skip},
     matrix::DialLog,
-    memory::{Hints, Lesson, Memory},
+    memory::{HistoryUpdate, Memory, TargetHistory},
     recheck::{BUDGET, Comparison, Recheck},
 };

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use super::{Diagnosis, Inquiry, diagnosis::Decision, matrix::Matrix};
+use super::{Diagnosis, ProbePlanner, diagnosis::Decision, matrix::Matrix};
 use crate::{
     diagnose::Verdict,
     model::{
@@ -18,11 +18,11 @@ pub(super) struct Judged {
 }
 
 pub(super) fn judge(
-    inquiry: &Inquiry<'_>,
+    planner: &ProbePlanner<'_>,
     matrices: &[Matrix<'_>],
     verdict: &mut Verdict,
 ) -> Vec<Judged> {
-    let diagnoses = matrices.iter().zip(inquiry.diagnoses(matrices));
+    let diagnoses = matrices.iter().zip(planner.diagnoses(matrices));
     let mut all: Vec<_> = diagnoses
         .filter(|(matrix, _)| !matrix.is_behind_a_sidecar())
         .filter_map(|(matrix, diagnosis)| {
@@ -30,9 +30,9 @@ pub(super) fn judge(
         })
         .filter(|judged| judged.diagnosis.decision != Decision::Unmeasured)
         .collect();
-    forgive_other_loopback(inquiry.target, &mut all);
+    forgive_other_loopback(planner.target, &mut all);
     if !all.is_empty() {
-        name_causes(inquiry, &all, verdict);
+        name_causes(planner, &all, verdict);
     }
     all
 }
@@ -60,18 +60,18 @@ pub(super) fn diagnosed(fault: PathFault) -> Diagnosed {
     }
 }
 
-fn name_causes(inquiry: &Inquiry<'_>, all: &[Judged], verdict: &mut Verdict) {
-    let target = inquiry.target;
+fn name_causes(planner: &ProbePlanner<'_>, all: &[Judged], verdict: &mut Verdict) {
+    let target = planner.target;
     let having = |test: &dyn Fn(&PathCause) -> bool| -> Vec<&Judged> {
         all.iter().filter(|judged| judged.diagnosis.causes().iter().any(test)).collect()
     };
     let name = |cause: PathCause, at: &[&Judged], verdict: &mut Verdict| {
         if !at.is_empty() {
             verdict.name(diagnosed(PathFault {
-                cases: at.iter().map(|judged| judged.case(inquiry.hints.is_rechecked)).collect(),
+                cases: at.iter().map(|judged| judged.case(planner.history.is_rechecked)).collect(),
                 tried: all.len(),
-                hosts_file: inquiry.addresses.hosts_file.clone(),
-                earlier_loss: inquiry.hints.loss,
+                hosts_file: planner.addresses.hosts_file.clone(),
+                earlier_loss: planner.history.loss,
                 ..untried(target, cause)
             }));
         }
@@ -128,7 +128,7 @@ impl Judged {
     }
 }
 
-/// The others only say that an address is dead, which beside working ones is a finding of its own.
+/// These causes are reported by name. All others become `some_addresses_failing` if another address works.
 fn keeps_its_name(cause: &PathCause) -> bool {
     use PathCause::{BlackHole, LargeDropped, PostQuantumRejected, SplitDropped};
     is_only_a_warning(cause)

@@ -1,22 +1,22 @@
 //! Says which hello to send next, until the cause that the decision tree gives is safe from chance.
 
 use super::{
-    table::Reading,
-    tally::{Passage, Tallies},
+    table::Classification,
+    tally::{HelloOutcome, Tallies},
 };
 use crate::{
     diagnose::chance::{AGAINST_A_SOUND_PATH, Controls},
     model::{Hello, PathCause},
 };
 
-/// The hello to send next, or `None` if the reading will be proved once all that is under way has
+/// The hello to send next, or `None` if the classification will be proved once all that is under way has
 /// gone as it expects.
-pub fn shortfall(reading: &Reading, tallies: &Tallies) -> Option<Hello> {
+pub fn shortfall(classification: &Classification, tallies: &Tallies) -> Option<Hello> {
     let failures = |hello| tallies.of(hello).failures() + tallies.of(hello).running;
-    match reading.causes.as_slice() {
+    match classification.causes.as_slice() {
         [PathCause::Intermittent] => {
             let attempts = |hello| tallies.of(hello).passed + failures(hello);
-            return reading
+            return classification
                 .seen
                 .iter()
                 .map(|(hello, _)| *hello)
@@ -25,11 +25,13 @@ pub fn shortfall(reading: &Reading, tallies: &Tallies) -> Option<Hello> {
         [PathCause::TooSlow(_)] => return None,
         _ => {}
     }
-    let is_named = reading.causes.iter().any(|cause| !matches!(cause, PathCause::Open(_)));
-    let pooled: usize = reading.stopped().map(failures).sum();
-    let weakest = reading.decisive().min_by_key(|hello| failures(*hello))?;
+    let is_named =
+        classification.causes.iter().any(|cause| !matches!(cause, PathCause::Inconclusive(_)));
+    let pooled: usize = classification.stopped().map(failures).sum();
+    let weakest = classification.decisive().min_by_key(|hello| failures(*hello))?;
 
-    let crossing = reading.seen.iter().find(|(_, passage)| *passage == Passage::Crosses);
+    let crossing =
+        classification.seen.iter().find(|(_, outcome)| *outcome == HelloOutcome::Crosses);
     let Some(&(control, _)) = crossing else {
         return (pooled < if is_named { WITHOUT_CONTROLS } else { FOR_AN_OPEN_CAUSE })
             .then_some(weakest);

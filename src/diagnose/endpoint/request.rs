@@ -1,4 +1,4 @@
-//! The request of a URL target: when to send it again, and what its fate means.
+//! The request of a URL target: when to send it again, and what its outcome means.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -58,12 +58,12 @@ pub fn judge(target: &Target, matrices: &[Matrix<'_>], verdict: &mut Verdict) ->
         let token = token.map(|token| (token.hop_limit(&plain), token));
         let small = Series::of(request, matrix, &[Purpose::SmallSegments]);
         for (proven, series) in [(plain.black_hole(&small), plain)].into_iter().chain(token) {
-            let Some((first, fate)) = series.tries.first() else { continue };
+            let Some((first, outcome)) = series.tries.first() else { continue };
             was_sent = true;
             verdict.judge(Subject::of(&target.name, Topic::Request));
             let fault = proven.or_else(|| series.fault());
             let status = if fault.is_some() { CheckStatus::Failure } else { CheckStatus::Ok };
-            let detail = format!("{}, {}", matrix.address, fate.detail(series.request));
+            let detail = format!("{}, {}", matrix.address, outcome.detail(series.request));
             line(target, series.request, status, &detail, first.timings.request, verdict);
             if let Some(fault) = fault {
                 verdict.name(series.diagnosed(target, matrix.address, fault));
@@ -93,7 +93,7 @@ pub fn is_served(target: &Target, dial: &Dial, attempt: &Attempt) -> bool {
         Purpose::Token => target.request.as_ref().and_then(|request| request.token.as_deref()),
         _ => target.request.as_ref(),
     };
-    matches!(Fate::of(request.unwrap_or(&bare), attempt), Some(Fate::Served(_)))
+    matches!(RequestOutcome::of(request.unwrap_or(&bare), attempt), Some(RequestOutcome::Served(_)))
 }
 
 /// The classical connection carries the request, unless only the other one gets through.
@@ -154,13 +154,13 @@ fn line(
 /// The attempts that sent one request to one address in one way, the first first.
 struct Series<'a> {
     request: &'a Request,
-    tries: Vec<(&'a Attempt, Fate<'a>)>,
+    tries: Vec<(&'a Attempt, RequestOutcome<'a>)>,
 }
 
 impl<'a> Series<'a> {
     fn of(request: &'a Request, matrix: &Matrix<'a>, purposes: &[Purpose]) -> Self {
         let attempts = matrix.all().filter(|(dial, _)| purposes.contains(&dial.purpose));
-        let tries = attempts.filter_map(|(_, it)| Some((it, Fate::of(request, it)?)));
+        let tries = attempts.filter_map(|(_, it)| Some((it, RequestOutcome::of(request, it)?)));
         Self { request, tries: tries.collect() }
     }
 
@@ -191,13 +191,13 @@ impl<'a> Series<'a> {
 
     /// The first attempt decides, as it would for a workload. The others tell how steady that is.
     fn fault(&self) -> Option<RequestFault> {
-        let (first, fate) = self.tries.first()?;
-        match fate {
-            Fate::Served(_) => None,
-            Fate::Intercepted(reply) => {
+        let (first, outcome) = self.tries.first()?;
+        match outcome {
+            RequestOutcome::Served(_) => None,
+            RequestOutcome::Intercepted(reply) => {
                 Some(RequestFault::Intercepted { reply: (*reply).clone(), mark: self.request.mark })
             }
-            Fate::Missed(miss) => {
+            RequestOutcome::Missed(miss) => {
                 let asked = first.handshake.as_ref().is_some_and(|it| it.wants_client_certificate);
                 let hung_up = matches!(miss, Miss::Broken(Failure::Closed | Failure::Reset));
                 let may_want_certificate = asked && hung_up;
@@ -214,8 +214,8 @@ impl<'a> Series<'a> {
                 RequestFault::Fails { may_want_certificate, .. } => *may_want_certificate,
                 RequestFault::BlackHole { .. } | RequestFault::HopLimit { .. } => false,
             };
-        let has_failed = |(attempt, fate): &&(&Attempt, Fate<'_>)| {
-            is_lost(attempt) || !matches!(fate, Fate::Served(_))
+        let has_failed = |(attempt, outcome): &&(&Attempt, RequestOutcome<'_>)| {
+            is_lost(attempt) || !matches!(outcome, RequestOutcome::Served(_))
         };
         let requests = Requests {
             site: Site::new(target, address),
@@ -230,13 +230,13 @@ impl<'a> Series<'a> {
 }
 
 /// What became of one request.
-enum Fate<'a> {
+enum RequestOutcome<'a> {
     Served(&'a HttpReply),
     Intercepted(&'a HttpReply),
     Missed(Miss),
 }
 
-impl<'a> Fate<'a> {
+impl<'a> RequestOutcome<'a> {
     /// `None` if no request was sent, or the attempt proves nothing.
     fn of(request: &Request, attempt: &'a Attempt) -> Option<Self> {
         let Some(reply) = attempt.reply.as_deref() else {

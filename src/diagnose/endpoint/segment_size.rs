@@ -1,6 +1,6 @@
 //! The largest TCP segment that crosses a black hole, by bisection.
 
-use super::matrix::{Bearing, Matrix};
+use super::matrix::{AttemptOutcome, Matrix};
 use crate::model::{Dial, Hello, Purpose, SegmentLimit, Shape};
 
 /// The steps that are due. They run while the silent attempts wait out their time.
@@ -20,7 +20,7 @@ pub fn steps(matrix: &Matrix<'_>, is_lossy: bool) -> Vec<Dial> {
         (_, is_lossy) => (search.passes.midpoint(search.fails), if is_lossy { 2 } else { 1 }),
     };
     let small = Hello::plain(search.shape).in_small_segments();
-    let passed = matrix.row(Some(small)).filter(|it| matrix.bearing(it) == Bearing::Passed);
+    let passed = matrix.row(Some(small)).filter(|it| matrix.outcome(it) == AttemptOutcome::Passed);
     let slowest = passed.filter_map(|attempt| attempt.timings.handshake).max().unwrap_or_default();
     let timeout = Some((matrix.timeout / 16).max(slowest * 3).min(matrix.timeout / 2));
     let hello = Some(Hello { shape: search.shape, max_segment: Some(size) });
@@ -47,7 +47,7 @@ impl Search {
         let (shape, cured) =
             [Shape::PostQuantum, Shape::Classical].into_iter().find_map(|shape| {
                 let mut small = matrix.row(Some(Hello::plain(shape).in_small_segments()));
-                Some((shape, small.find(|it| matrix.bearing(it) == Bearing::Passed)?))
+                Some((shape, small.find(|it| matrix.outcome(it) == AttemptOutcome::Passed)?))
             })?;
         let flights = cured.handshake.as_ref()?;
         let too_large = flights.hello_bytes.max(flights.received_bytes) + TCP_OPTIONS;
@@ -56,15 +56,15 @@ impl Search {
         let sized = || {
             steps().filter_map(|(dial, state)| {
                 let hello = dial.hello.filter(|hello| hello.shape == shape)?;
-                Some((hello.max_segment?, state.observation().map(|it| matrix.bearing(it))))
+                Some((hello.max_segment?, state.observation().map(|it| matrix.outcome(it))))
             })
         };
-        let passed = sized().filter(|(_, bearing)| *bearing == Some(Bearing::Passed));
+        let passed = sized().filter(|(_, outcome)| *outcome == Some(AttemptOutcome::Passed));
         let passes = passed.map(|(size, _)| size).max().unwrap_or(Hello::SMALL_SEGMENT);
-        let is_open = |size| sized().any(|(own, bearing)| own == size && bearing.is_none());
+        let is_open = |size| sized().any(|(own, outcome)| own == size && outcome.is_none());
         let failed = sized().map(|(size, _)| size).filter(|size| *size > passes);
         // A size that is being tried again stays the bound; one that is being tried first is none yet.
-        let has_ended = |size| sized().any(|(own, bearing)| own == size && bearing.is_some());
+        let has_ended = |size| sized().any(|(own, outcome)| own == size && outcome.is_some());
         let failed =
             failed.filter(|size| !is_open(*size) || has_ended(*size) && *size == passes + 1);
         let fails = failed.min().unwrap_or(too_large.min(MAX_SETTABLE).try_into().ok()?);

@@ -1,23 +1,23 @@
 //! The decision tree: what the path does to each hello, to the cause that does that.
 //!
-//! The tree asks for a hello only where its fate decides something. It does not weigh the evidence:
-//! `proof` says how many repeats make a reading safe from chance.
+//! The tree asks for a hello only where its outcome decides something. It does not weigh the evidence:
+//! `proof` says how many repeats make a classification safe from chance.
 
 use std::time::Duration;
 
 use super::tally::{
-    Passage::{self, Alert, Crosses, Silence, Unusable},
+    HelloOutcome::{self, Alert, Crosses, Silence, Unusable},
     Tallies,
 };
 use crate::model::{BlockSign, Candidate::*, Direction, Hello, PathCause as Cause, Reach, Shape};
 
-/// An experiment that is made once, and shows something other than a hello's fate.
+/// An experiment that is made once, and shows something other than a hello's outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
+pub enum AuxiliaryProbe {
     /// Whether TCP is answered at the first hop.
     Relay,
     /// Whether a handshake passes when it is given more time.
-    Outwaited,
+    PassesWithMoreTime,
     /// Whether the start of a hello is waited for.
     FragmentTolerated,
     /// Whether the server answers bytes that are not TLS.
@@ -27,7 +27,7 @@ pub enum Sign {
 /// What is known beside the tallies.
 pub struct Context<'a> {
     /// The signs that were seen, each with the time that its handshake took.
-    pub signs: &'a [(Sign, Duration)],
+    pub signs: &'a [(AuxiliaryProbe, Duration)],
     pub is_proxied: bool,
     /// What a full segment holds on a path of ordinary size.
     pub segment: u16,
@@ -36,27 +36,27 @@ pub struct Context<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct Classification {
     /// Two where a firewall and a black hole share one path. Empty while hellos are missing.
     pub causes: Vec<Cause>,
-    /// Hellos whose fate the tree needs next.
+    /// Hellos whose outcome the tree needs next.
     pub missing: Vec<Hello>,
     /// The hellos that it went by.
-    pub seen: Vec<(Hello, Passage)>,
+    pub seen: Vec<(Hello, HelloOutcome)>,
     /// Stopped hellos whose passing would change nothing that matters, and so need no repeats.
     pub incidental: Vec<Hello>,
-    pub signs: Vec<Sign>,
+    pub signs: Vec<AuxiliaryProbe>,
 }
 
-impl Reading {
+impl Classification {
     pub fn of(tallies: &Tallies, context: &Context<'_>) -> Self {
-        let mut reader = Reader { tallies, context, reading: Self::default() };
-        let causes = reader.root().unwrap_or_default();
-        Self { causes, ..reader.reading }
+        let mut classifier = Classifier { tallies, context, classification: Self::default() };
+        let causes = classifier.root().unwrap_or_default();
+        Self { causes, ..classifier.classification }
     }
 
     pub fn stopped(&self) -> impl Iterator<Item = Hello> {
-        self.seen.iter().filter(|(_, passage)| passage.is_stopped()).map(|(hello, _)| *hello)
+        self.seen.iter().filter(|(_, outcome)| outcome.is_stopped()).map(|(hello, _)| *hello)
     }
 
     /// The stopped hellos on which the causes rest.
@@ -65,22 +65,22 @@ impl Reading {
     }
 }
 
-struct Reader<'a> {
+struct Classifier<'a> {
     tallies: &'a Tallies,
     context: &'a Context<'a>,
-    reading: Reading,
+    classification: Classification,
 }
 
-impl Reader<'_> {
+impl Classifier<'_> {
     fn root(&mut self) -> Option<Vec<Cause>> {
-        let cause = match self.passages([Hello::CLASSICAL, Hello::POST_QUANTUM])? {
+        let cause = match self.outcomes([Hello::CLASSICAL, Hello::POST_QUANTUM])? {
             [Crosses, Crosses] => Cause::Intermittent,
             [Alert, Crosses] => Cause::ClassicalRejected,
             [_, Crosses] => NO_KNOWN_CAUSE,
             [Crosses, post_quantum] => self.only_post_quantum_fails(post_quantum)?,
-            [Alert, Alert] => match self.passages([Hello::plain(Shape::Broadest)])? {
+            [Alert, Alert] => match self.outcomes([Hello::plain(Shape::Broadest)])? {
                 [Crosses] => Cause::OldServer,
-                _ => Cause::Open(&[ServerRefuses, NameFilter]),
+                _ => Cause::Inconclusive(&[ServerRefuses, NameFilter]),
             },
             [Silence, post_quantum] => return self.even_classical_is_silent(post_quantum),
             _ => self.both_are_cut()?,
@@ -88,9 +88,9 @@ impl Reader<'_> {
         Some(vec![cause])
     }
 
-    fn only_post_quantum_fails(&mut self, post_quantum: Passage) -> Option<Cause> {
+    fn only_post_quantum_fails(&mut self, post_quantum: HelloOutcome) -> Option<Cause> {
         let [padded, split, small] =
-            self.passages([Hello::PADDED, Hello::SPLIT, Hello::SMALL_SEGMENTS])?;
+            self.outcomes([Hello::PADDED, Hello::SPLIT, Hello::SMALL_SEGMENTS])?;
         if small == Crosses {
             return Some(match (post_quantum, padded, split) {
                 (Silence, Silence, Crosses) => black_hole(Direction::Outbound),
@@ -108,16 +108,16 @@ impl Reader<'_> {
             // One device would stop both in the same way, so this silence may well be loss.
             (_, Silence) if post_quantum != Silence => Some(Cause::SplitDropped),
             _ => {
-                self.reading.incidental.extend([Hello::PADDED, Hello::SMALL_SEGMENTS]);
+                self.classification.incidental.extend([Hello::PADDED, Hello::SMALL_SEGMENTS]);
                 Some(Cause::SplitDropped)
             }
         }
     }
 
     /// A classical hello of the same size passes. But the answer to a post-quantum one is large too.
-    fn key_share_matters(&mut self, post_quantum: Passage) -> Option<Cause> {
+    fn key_share_matters(&mut self, post_quantum: HelloOutcome) -> Option<Cause> {
         let refusable = Hello::plain(Shape::RefusablePostQuantum);
-        Some(match post_quantum == Silence && self.passages([refusable])? == [Crosses] {
+        Some(match post_quantum == Silence && self.outcomes([refusable])? == [Crosses] {
             true => Cause::BlackHole(Direction::Inbound, Reach::BeyondRelay),
             false => Cause::PostQuantumRejected,
         })
@@ -125,39 +125,39 @@ impl Reader<'_> {
 
     /// Large hellos fail, and neither splitting a small one nor small segments make a difference.
     /// That is a limit on size; or a relay joins the segments, and the fault lies beyond it.
-    fn size_matters(&mut self, padded: Passage) -> Option<Cause> {
+    fn size_matters(&mut self, padded: HelloOutcome) -> Option<Cause> {
         let sized = |bytes| Hello::plain(Shape::Sized(bytes));
-        if self.passages([sized(self.context.segment)])? == [Crosses] {
+        if self.outcomes([sized(self.context.segment)])? == [Crosses] {
             return Some(Cause::SplitDropped);
         }
         // What dies unacknowledged never got as far as a relay.
         if padded == Silence && self.tallies.of(Hello::PADDED).is_acknowledged() != Some(false) {
-            match self.passages([Hello::plain(Shape::LargeRetry)])? {
+            match self.outcomes([Hello::plain(Shape::LargeRetry)])? {
                 [Silence] => {
                     return Some(Cause::BlackHole(Direction::Outbound, Reach::BeyondRelay));
                 }
-                [Unusable] => return Some(Cause::Open(&[BlackHoleBeyondRelay, SizeLimit])),
+                [Unusable] => return Some(Cause::Inconclusive(&[BlackHoleBeyondRelay, SizeLimit])),
                 _ => {}
             }
         }
         // The relay's own segments may be smaller than this pod's.
-        Some(match self.is_relayed() && self.passages([sized(FITS_ANY_SEGMENT)])? == [Crosses] {
-            true => Cause::Open(&[SplitFirewall, SizeLimit]),
+        Some(match self.is_relayed() && self.outcomes([sized(FITS_ANY_SEGMENT)])? == [Crosses] {
+            true => Cause::Inconclusive(&[SplitFirewall, SizeLimit]),
             false => Cause::LargeDropped,
         })
     }
 
     /// A large certificate makes even the answer to a classical hello too large for a black hole.
-    fn even_classical_is_silent(&mut self, post_quantum: Passage) -> Option<Vec<Cause>> {
+    fn even_classical_is_silent(&mut self, post_quantum: HelloOutcome) -> Option<Vec<Cause>> {
         let small = Hello::in_small_segments;
         let inbound = black_hole(Direction::Inbound);
-        match self.passages([Hello::SMALL_SEGMENTS, small(Hello::CLASSICAL)])? {
+        match self.outcomes([Hello::SMALL_SEGMENTS, small(Hello::CLASSICAL)])? {
             [Crosses, _] if post_quantum == Silence => return Some(vec![inbound]),
             [Crosses, _] => return Some(vec![NO_KNOWN_CAUSE]),
             [_, Crosses] => {}
             _ => return Some(vec![self.nothing_is_answered()?]),
         }
-        let behind_it = match self.passages([small(Hello::PADDED), small(Hello::SPLIT)])? {
+        let behind_it = match self.outcomes([small(Hello::PADDED), small(Hello::SPLIT)])? {
             [Crosses, Crosses] => Cause::PostQuantumRejected,
             [_, Crosses] => Cause::LargeDropped,
             [Crosses, _] => NO_KNOWN_CAUSE,
@@ -167,79 +167,88 @@ impl Reader<'_> {
     }
 
     fn nothing_is_answered(&mut self) -> Option<Cause> {
-        let (is_relayed, outwaited) = (self.is_relayed(), self.sign(Sign::Outwaited));
-        let [refusable] = self.passages([Hello::plain(Shape::Refusable)])?;
+        let (is_relayed, outwaited) =
+            (self.is_relayed(), self.sign(AuxiliaryProbe::PassesWithMoreTime));
+        let [refusable] = self.outcomes([Hello::plain(Shape::Refusable)])?;
         if let Some(took) = outwaited {
             return Some(Cause::TooSlow(took));
         }
-        let tallies = || self.reading.seen.iter().map(|(hello, _)| self.tallies.of(*hello));
+        let tallies = || self.classification.seen.iter().map(|(hello, _)| self.tallies.of(*hello));
         let is_unfinished = tallies().any(|tally| tally.unfinished > 0 && tally.silent > 0);
         let is_acknowledged = tallies().filter_map(|tally| tally.is_acknowledged()).max();
         Some(match (refusable, is_acknowledged) {
             (Crosses, _) if is_relayed => Cause::BlackHole(Direction::Inbound, Reach::BeyondRelay),
-            (Crosses, _) => Cause::Open(&[BlackHoleBeyondRelay, AnswerFilter, HungServer]),
-            _ if is_unfinished => Cause::Open(&[HungServer, AnswerFilter]),
+            (Crosses, _) => Cause::Inconclusive(&[BlackHoleBeyondRelay, AnswerFilter, HungServer]),
+            _ if is_unfinished => Cause::Inconclusive(&[HungServer, AnswerFilter]),
             (_, Some(false)) => Cause::Blocked(BlockSign::Unacknowledged),
-            _ if self.sign(Sign::OtherProtocolAnswered).is_some() => {
+            _ if self.sign(AuxiliaryProbe::OtherProtocolAnswered).is_some() => {
                 Cause::Blocked(BlockSign::OtherProtocolAnswered)
             }
             _ => match self.context.other_name {
                 Some(name) => Cause::Blocked(BlockSign::OtherNamePasses(name.to_owned())),
-                None if is_relayed => Cause::Open(&[NameFilter, RelayCannotConnect, HungServer]),
-                None => Cause::Open(&[HungServer, WantsProxyHeader, NameFilter]),
+                None if is_relayed => {
+                    Cause::Inconclusive(&[NameFilter, RelayCannotConnect, HungServer])
+                }
+                None => Cause::Inconclusive(&[HungServer, WantsProxyHeader, NameFilter]),
             },
         })
     }
 
     fn both_are_cut(&mut self) -> Option<Cause> {
         let classical = self.tallies.of(Hello::CLASSICAL);
-        let [padded, split] = self.passages([Hello::PADDED, Hello::SPLIT])?;
+        let [padded, split] = self.outcomes([Hello::PADDED, Hello::SPLIT])?;
         if classical.unfinished > 0 || padded == Crosses || split == Crosses {
             return Some(NO_KNOWN_CAUSE);
         }
         let (is_relayed, is_reset) = (self.is_relayed(), classical.resets > 0);
         // A server closes for many reasons, so by itself a close is no sign of a filter.
         let may_be_filtered = is_reset || is_relayed;
-        let waits_for_the_name = may_be_filtered && self.sign(Sign::FragmentTolerated).is_some();
+        let waits_for_the_name =
+            may_be_filtered && self.sign(AuxiliaryProbe::FragmentTolerated).is_some();
         Some(match waits_for_the_name {
             true => Cause::Blocked(BlockSign::RefusedAfterName),
-            false if may_be_filtered && self.sign(Sign::OtherProtocolAnswered).is_some() => {
+            false
+                if may_be_filtered
+                    && self.sign(AuxiliaryProbe::OtherProtocolAnswered).is_some() =>
+            {
                 Cause::Blocked(BlockSign::OtherProtocolAnswered)
             }
-            false if is_relayed => Cause::Open(&[RelayCannotConnect, NameFilter, NoBackend]),
-            false => Cause::Open(&[NoBackend, WantsProxyHeader, NameFilter]),
+            false if is_relayed => {
+                Cause::Inconclusive(&[RelayCannotConnect, NameFilter, NoBackend])
+            }
+            false => Cause::Inconclusive(&[NoBackend, WantsProxyHeader, NameFilter]),
         })
     }
 
     /// `None` until each of the hellos has been tried.
-    fn passages<const N: usize>(&mut self, hellos: [Hello; N]) -> Option<[Passage; N]> {
-        let mut passages = [Unusable; N];
-        for (hello, known) in hellos.into_iter().zip(&mut passages) {
+    fn outcomes<const N: usize>(&mut self, hellos: [Hello; N]) -> Option<[HelloOutcome; N]> {
+        let mut outcomes = [Unusable; N];
+        for (hello, known) in hellos.into_iter().zip(&mut outcomes) {
             // One lost connection is common, and no reason yet to send unusual hellos.
-            let is_a_blip = |passage: &Passage| {
-                hello.is_real() && passage.is_stopped() && self.tallies.of(hello).failures() < 2
+            let is_a_blip = |outcome: &HelloOutcome| {
+                hello.is_real() && outcome.is_stopped() && self.tallies.of(hello).failures() < 2
             };
-            match self.tallies.passage(hello).filter(|passage| !is_a_blip(passage)) {
-                Some(passage) => {
-                    *known = passage;
-                    self.reading.seen.push((hello, passage));
+            match self.tallies.outcome(hello).filter(|outcome| !is_a_blip(outcome)) {
+                Some(outcome) => {
+                    *known = outcome;
+                    self.classification.seen.push((hello, outcome));
                 }
-                None => self.reading.missing.push(hello),
+                None => self.classification.missing.push(hello),
             }
         }
-        self.reading.missing.is_empty().then_some(passages)
+        self.classification.missing.is_empty().then_some(outcomes)
     }
 
     /// A sign counts as absent until its experiment has ended.
-    fn sign(&mut self, sign: Sign) -> Option<Duration> {
-        if !self.reading.signs.contains(&sign) {
-            self.reading.signs.push(sign);
+    fn sign(&mut self, sign: AuxiliaryProbe) -> Option<Duration> {
+        if !self.classification.signs.contains(&sign) {
+            self.classification.signs.push(sign);
         }
         self.context.signs.iter().find(|(seen, _)| *seen == sign).map(|(_, took)| *took)
     }
 
     fn is_relayed(&mut self) -> bool {
-        self.context.is_proxied || self.sign(Sign::Relay).is_some()
+        self.context.is_proxied || self.sign(AuxiliaryProbe::Relay).is_some()
     }
 }
 
@@ -247,6 +256,6 @@ fn black_hole(direction: Direction) -> Cause {
     Cause::BlackHole(direction, Reach::BeforeAnyRelay)
 }
 
-const NO_KNOWN_CAUSE: Cause = Cause::Open(&[]);
+const NO_KNOWN_CAUSE: Cause = Cause::Inconclusive(&[]);
 /// One segment on a link with IPv6's least MTU of 1,280 bytes.
 const FITS_ANY_SEGMENT: u16 = 1_200;

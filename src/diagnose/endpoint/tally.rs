@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::matrix::{Bearing, Matrix};
+use super::matrix::{AttemptOutcome, Matrix};
 use crate::model::{Attempt, Failure, Hello, Purpose, Shape, State, Step};
 
 /// How the attempts with one hello have gone.
@@ -19,7 +19,7 @@ pub struct Tally {
     pub running: usize,
     /// The server's ways kept the experiment from being made.
     pub unusable: usize,
-    pub void: usize,
+    pub local_errors: usize,
     /// Failures after which part of an answer had arrived.
     pub unfinished: usize,
     pub acknowledged: usize,
@@ -37,17 +37,17 @@ impl Tally {
         (self.acknowledged + self.unacknowledged > 0).then_some(self.acknowledged > 0)
     }
 
-    fn count(&mut self, hello: Hello, attempt: &Attempt, bearing: Bearing) {
+    fn count(&mut self, hello: Hello, attempt: &Attempt, outcome: AttemptOutcome) {
         let facts = attempt.handshake.as_ref();
         let lacks_retry = hello.shape == Shape::LargeRetry && facts.is_some_and(|it| !it.retried);
-        let failure = match bearing {
-            Bearing::Void => return self.void += 1,
-            Bearing::NotSent(_) => return,
+        let failure = match outcome {
+            AttemptOutcome::LocalError => return self.local_errors += 1,
+            AttemptOutcome::NotSent(_) => return,
             // The small first hello was lost, so the large one was never sent.
-            Bearing::Failed(Failure::Timeout) if lacks_retry => return,
+            AttemptOutcome::Failed(Failure::Timeout) if lacks_retry => return,
             _ if lacks_retry => return self.unusable += 1,
-            Bearing::Passed => return self.passed += 1,
-            Bearing::Failed(failure) => failure,
+            AttemptOutcome::Passed => return self.passed += 1,
+            AttemptOutcome::Failed(failure) => failure,
         };
         *match failure {
             Failure::Timeout => &mut self.silent,
@@ -80,12 +80,12 @@ impl Tallies {
             let has_passed_in_time = || {
                 let attempt = state.observation();
                 attempt.is_some_and(|attempt| {
-                    matrix.bearing(attempt) == Bearing::Passed
+                    matrix.outcome(attempt) == AttemptOutcome::Passed
                         && attempt.timings.handshake <= Some(matrix.timeout)
                 })
             };
             // These two have other time-outs than the rest, so only a pass is comparable.
-            let is_odd = matches!(dial.purpose, Purpose::Search | Purpose::Outwait);
+            let is_odd = matches!(dial.purpose, Purpose::Search | Purpose::ExtendedTimeout);
             if !(dial.purpose.is_counted() || is_odd && has_passed_in_time()) {
                 continue;
             }
@@ -95,7 +95,7 @@ impl Tallies {
                 State::Stalled(Step::Handshake) => tally.stalled += 1,
                 State::Stalled(Step::Request) => tally.passed += 1,
                 State::Stalled(_) => {}
-                State::Done(attempt) => tally.count(hello, attempt, matrix.bearing(attempt)),
+                State::Done(attempt) => tally.count(hello, attempt, matrix.outcome(attempt)),
             }
         }
         self
@@ -138,14 +138,14 @@ impl Tallies {
     }
 
     /// Loss can only turn a pass into a failure, so one pass proves that a hello crosses.
-    pub fn passage(&self, hello: Hello) -> Option<Passage> {
+    pub fn outcome(&self, hello: Hello) -> Option<HelloOutcome> {
         let tally = self.of(hello);
         Some(match tally {
-            _ if self.crossings(hello) > 0 => Passage::Crosses,
-            Tally { unusable: 1.., .. } => Passage::Unusable,
-            Tally { alerts: 1.., .. } => Passage::Alert,
-            _ if tally.resets + tally.broken > 0 => Passage::Cut,
-            _ if tally.failures() > 0 => Passage::Silence,
+            _ if self.crossings(hello) > 0 => HelloOutcome::Crosses,
+            Tally { unusable: 1.., .. } => HelloOutcome::Unusable,
+            Tally { alerts: 1.., .. } => HelloOutcome::Alert,
+            _ if tally.resets + tally.broken > 0 => HelloOutcome::Cut,
+            _ if tally.failures() > 0 => HelloOutcome::Silence,
             _ => return None,
         })
     }
@@ -153,7 +153,7 @@ impl Tallies {
 
 /// What the path does to a hello.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passage {
+pub enum HelloOutcome {
     Crosses,
     Silence,
     Alert,
@@ -162,7 +162,7 @@ pub enum Passage {
     Unusable,
 }
 
-impl Passage {
+impl HelloOutcome {
     pub fn is_stopped(self) -> bool {
         matches!(self, Self::Silence | Self::Alert | Self::Cut)
     }

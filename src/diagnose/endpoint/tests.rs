@@ -11,7 +11,7 @@ use std::{collections::BTreeSet, net::SocketAddr, time::Duration};
 use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Addresses, DialLog, Hints, Inquiry, Lesson, Visit};
+use super::{Addresses, Connections, DialLog, HistoryUpdate, ProbePlanner, TargetHistory};
 use crate::{
     check::{Board, Word},
     diagnose::{Coverage, rehearsal::rehearse},
@@ -89,15 +89,15 @@ fn address(host: u8) -> SocketAddr {
 
 struct Conclusion {
     report: Report,
-    lesson: Lesson,
+    update: HistoryUpdate,
     judged: BTreeSet<Subject>,
-    visit: Visit,
+    connections: Connections,
 }
 
 struct Trial {
     coverage: Coverage,
     plan: Plan,
-    hints: Hints,
+    history: TargetHistory,
     addresses: u8,
     also: Vec<SocketAddr>,
     seed: u64,
@@ -110,7 +110,7 @@ impl Trial {
         Self {
             coverage: Coverage::All,
             plan,
-            hints: Hints::default(),
+            history: TargetHistory::default(),
             addresses: 1,
             also: Vec::new(),
             seed: 0,
@@ -124,23 +124,23 @@ impl Trial {
             .chain(self.also.clone())
             .map(|address| (address, Route::Present))
             .collect();
-        let addresses = Addresses::choose(&listed, self.coverage, &self.hints);
-        let inquiry = Inquiry {
+        let addresses = Addresses::choose(&listed, self.coverage, &self.history);
+        let planner = ProbePlanner {
             target,
             addresses: &addresses,
-            hints: &self.hints,
+            history: &self.history,
             timeout: self.plan.timeout,
         };
-        let log = connect(self.seed, |log| inquiry.wanted(log), path);
+        let log = connect(self.seed, |log| planner.wanted(log), path);
         let sent = log.iter().map(|(dial, _)| *dial).collect();
-        let (visit, now) = (Visit { addresses, log }, Timestamp::UNIX_EPOCH);
+        let (connections, now) = (Connections { addresses, log }, Timestamp::UNIX_EPOCH);
         let mut board = Board::default();
-        board.hear_dates(&target.name, &visit);
-        let (word, lesson) =
-            Word::of_target(target, &self.hints, &visit, board.time(now), &self.plan);
+        board.hear_dates(&target.name, &connections);
+        let (word, update) =
+            Word::of_target(target, &self.history, &connections, board.time(now), &self.plan);
         let judged = word.judged.clone();
         let report = board.with_one(word, &self.plan, now);
-        (Conclusion { report, lesson, judged, visit }, sent)
+        (Conclusion { report, update, judged, connections }, sent)
     }
 
     fn codes(&self, path: impl FnMut(&Dial) -> Attempt) -> String {
@@ -162,7 +162,7 @@ fn connect(
 
 /// What a path that is spelt as for [`steady`] is found to have.
 pub fn diagnosis_of(row: &str) -> super::Diagnosis {
-    Trial::new().run(|dial| steady(row, dial)).0.lesson.diagnoses.remove(0)
+    Trial::new().run(|dial| steady(row, dial)).0.update.diagnoses.remove(0)
 }
 
 fn pinned() -> Target {
@@ -344,7 +344,7 @@ fn the_agent_tries_other_addresses_only_when_its_turn_fails() {
         (
             conclusion.report.details.targets[0].addresses.len(),
             codes(&conclusion),
-            conclusion.lesson.failing.clone(),
+            conclusion.update.failing.clone(),
         )
     };
     assert_eq!(tried(0), (1, String::new(), vec![]));
@@ -472,7 +472,7 @@ proptest! {
     #[test]
     fn artificial_hellos_alone_raise_nothing(letters in "[osrcaxTRL]{1,20}", all_hellos: bool, seed: u64) {
         let mut letters = letters.chars().cycle();
-        let trial = Trial { hints: Hints { all_hellos, ..Hints::default() }, seed, ..Trial::new() };
+        let trial = Trial { history: TargetHistory { all_hellos, ..TargetHistory::default() }, seed, ..Trial::new() };
         let is_real = |dial: &Dial| dial.hello.is_some_and(Hello::is_real);
         prop_assert_eq!(trial.codes(|dial| attempt(if is_real(dial) { 'o' } else { letters.next().unwrap() })), "");
     }

@@ -77,7 +77,7 @@ fn slow_step(attempts: &[&Attempt], timeout: Duration) -> Option<Step> {
     })
 }
 
-/// Only part of a hold-up can be seen, so a time that has much of one counts as none at all.
+/// Counts as zero if this process was throttled for over a quarter of it.
 fn time_of(attempt: &Attempt, step: Step) -> Option<Duration> {
     let took = attempt.timings.of(step)?;
     Some(if attempt.held_up * 4 > took { Duration::ZERO } else { took })

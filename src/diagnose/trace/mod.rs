@@ -14,28 +14,28 @@ use std::{
 };
 
 use crate::model::{
-    Blueprint, Hop, HopLimit, HopProbe, HopReply, Log, Lost, Packet, Place, Trace, Unlocated,
+    ClientHelloSpec, Hop, HopLimit, HopProbe, HopReply, Log, Lost, Packet, Place, Trace, Unlocated,
 };
 
 /// A fault to locate.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TraceInquiry {
+pub struct TracePlanner {
     pub address: SocketAddr,
     /// The hello that fails. `None` when no connection opens.
-    pub failing: Option<Blueprint>,
+    pub failing: Option<ClientHelloSpec>,
     /// A hello that passes. A silent hop counts only if it answers this, or failing that a SYN.
-    pub control: Option<Blueprint>,
+    pub control: Option<ClientHelloSpec>,
     pub is_reset: bool,
 }
 
-impl TraceInquiry {
+impl TracePlanner {
     pub fn wanted(&self, log: &Log<HopProbe, HopReply>) -> Vec<HopProbe> {
-        Tracer { inquiry: self, log }.trace().err().unwrap_or_default()
+        Tracer { planner: self, log }.trace().err().unwrap_or_default()
     }
 
     /// `None` while more is wanted.
     pub fn verdict(&self, log: &Log<HopProbe, HopReply>) -> Option<Trace> {
-        Tracer { inquiry: self, log }.trace().ok()
+        Tracer { planner: self, log }.trace().ok()
     }
 }
 
@@ -46,20 +46,20 @@ type Needs<T> = Result<T, Vec<HopProbe>>;
 type Replies = Vec<(u8, HopReply)>;
 
 struct Tracer<'a> {
-    inquiry: &'a TraceInquiry,
+    planner: &'a TracePlanner,
     log: &'a Log<HopProbe, HopReply>,
 }
 
 impl Tracer<'_> {
     fn trace(&self) -> Needs<Trace> {
         let route = self.route()?;
-        let place = match (&self.inquiry.failing, route.last()) {
+        let place = match (&self.planner.failing, route.last()) {
             (_, Some((_, HopReply::Void(reason)))) => Err(Unlocated::Impossible(reason.clone())),
             (_, Some((1, HopReply::Delivered))) => Err(Unlocated::AnsweredAtFirstHop),
             (None, _) => self.locate_syn(&route),
             (Some(hello), Some((distance, HopReply::Delivered))) => {
                 let place = self.locate_hello(hello, &route, *distance);
-                let reset = if self.inquiry.is_reset { self.reset_origin(hello) } else { Ok(None) };
+                let reset = if self.planner.is_reset { self.reset_origin(hello) } else { Ok(None) };
                 return both(place, reset).map(|(place, reset)| Trace { place, reset });
             }
             (Some(_), _) => Err(Unlocated::Unsteady),
@@ -81,7 +81,7 @@ impl Tracer<'_> {
             match batch.iter().rfind(|(_, reply)| *reply != HopReply::Silent) {
                 Some((hop, _)) => farthest = hop + 1,
                 // A cloud may hide many hops in a row, so an endpoint that connects is sought further.
-                None if self.inquiry.failing.is_none() => break,
+                None if self.planner.failing.is_none() => break,
                 None => {}
             }
         }
@@ -118,7 +118,7 @@ impl Tracer<'_> {
 
     fn locate_hello(
         &self,
-        hello: &Blueprint,
+        hello: &ClientHelloSpec,
         route: &Replies,
         distance: u8,
     ) -> Needs<Result<Place, Unlocated>> {
@@ -147,7 +147,7 @@ impl Tracer<'_> {
     ) -> Needs<Result<Place, Unlocated>> {
         let after = last_expiry(replies);
         let reached = after.unwrap_or(0);
-        let controls = match &self.inquiry.control {
+        let controls = match &self.planner.control {
             Some(hello) => {
                 self.follow(&Packet::FirstSegment(hello.clone()), reached + 1..=distance)?
             }
@@ -172,7 +172,7 @@ impl Tracer<'_> {
     fn hop(&self, route: &Replies, number: u8) -> Hop {
         let address = match route.iter().find(|(hop, _)| *hop == number) {
             Some((_, HopReply::Expired(address))) => *address,
-            Some((_, HopReply::Delivered)) => Some(self.inquiry.address.ip()),
+            Some((_, HopReply::Delivered)) => Some(self.planner.address.ip()),
             _ => None,
         };
         Hop { number, address }
@@ -192,7 +192,7 @@ impl Tracer<'_> {
     fn reply(&self, packet: &Packet, limit: HopLimit, attempts: Range<u8>) -> Needs<HopReply> {
         let (mut pending, mut best) = (Vec::new(), None);
         for attempt in attempts {
-            let (address, packet) = (self.inquiry.address, packet.clone());
+            let (address, packet) = (self.planner.address, packet.clone());
             let probe = HopProbe { address, packet, limit, attempt, patience: PATIENCE };
             match self.log.observation(&probe) {
                 None => pending.push(probe),

@@ -1,10 +1,10 @@
 //! How far away a reset came from, by the time to live that it arrives with.
 
 use super::{Needs, Tracer, both};
-use crate::model::{Blueprint, HopLimit, HopReply, Packet, ResetOrigin};
+use crate::model::{ClientHelloSpec, HopLimit, HopReply, Packet, ResetOrigin};
 
 impl Tracer<'_> {
-    pub(super) fn reset_origin(&self, hello: &Blueprint) -> Needs<Option<ResetOrigin>> {
+    pub(super) fn reset_origin(&self, hello: &ClientHelloSpec) -> Needs<Option<ResetOrigin>> {
         let (reset, endpoint) = both(
             self.time_left(&Packet::WholeHello(hello.clone()), &HopReply::Reset),
             self.time_left(&Packet::Syn, &HopReply::Delivered),

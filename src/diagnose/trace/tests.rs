@@ -53,7 +53,7 @@ fn path(probe: &HopProbe, distance: u8, last_reached: u8, mute: &[u8]) -> HopRep
 }
 
 fn trace(network: impl Fn(&HopProbe) -> HopReply) -> Result<Place, Unlocated> {
-    let inquiry = TraceInquiry {
+    let planner = TracePlanner {
         address: (ENDPOINT, 443).into(),
         failing: Some(Profile::all()[0].hello.clone()),
         control: Some(Profile::broadest().hello.clone()),
@@ -61,10 +61,10 @@ fn trace(network: impl Fn(&HopProbe) -> HopReply) -> Result<Place, Unlocated> {
     };
     let mut log = Log::default();
     loop {
-        if let Some(trace) = inquiry.verdict(&log) {
+        if let Some(trace) = planner.verdict(&log) {
             return trace.place;
         }
-        for probe in inquiry.wanted(&log) {
+        for probe in planner.wanted(&log) {
             let reply = network(&probe);
             log.record(probe, State::Done(reply));
         }

@@ -55,7 +55,7 @@ pub enum PathCause {
         took: Duration,
     },
     /// No experiment tells these apart. Empty when the results fit no known cause.
-    Open(&'static [Candidate]),
+    Inconclusive(&'static [Candidate]),
     SomeAddresses {
         reached: Vec<SocketAddr>,
     },
@@ -84,7 +84,7 @@ impl PathCause {
             Self::MtuSuspected => Code::PathMtuSuspected,
             Self::Intermittent => Code::IntermittentFailure,
             Self::NotServed(_) => Code::TlsNotServed,
-            Self::OldServer | Self::Open(_) => Code::TlsHandshakeFailed,
+            Self::OldServer | Self::Inconclusive(_) => Code::TlsHandshakeFailed,
             Self::TooSlow(_) | Self::Slow(..) => Code::EndpointSlow,
             Self::ConnectsDelayed { .. } => Code::TcpConnectsDelayed,
             Self::SomeAddresses { .. } => Code::SomeAddressesFailing,

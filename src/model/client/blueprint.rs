@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 /// What a hello holds, in the order sent. Numbers are those of the TLS registries.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Blueprint {
+pub struct ClientHelloSpec {
     pub record_version: u16,
     pub suites: &'static [u16],
     pub extensions: Cow<'static, [Extension]>,
 }
 
-impl Blueprint {
+impl ClientHelloSpec {
     /// Small, classical and without a key share, so that a TLS 1.3 server has to ask for a retry.
     pub const SHARELESS: Self = Self {
         record_version: 0x0301,

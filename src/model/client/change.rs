@@ -1,6 +1,6 @@
 //! One change to a hello, to find out what about it a device dislikes.
 
-use super::{Blueprint, Extension};
+use super::{ClientHelloSpec, Extension};
 
 /// A change that leaves the hello as large as it was, so that a pass is not owed to its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Change {
     ];
 
     /// Everything else that can be taken out of this hello.
-    pub fn others(hello: &Blueprint) -> Vec<Self> {
+    pub fn others(hello: &ClientHelloSpec) -> Vec<Self> {
         let optional = hello.extensions.iter().filter(|extension| match extension {
             Extension::Other(number, _) => *number != SUPPORTED_VERSIONS,
             other => matches!(other, Extension::CertificateSignatures(_)),
@@ -42,8 +42,8 @@ impl Change {
     }
 
     /// The changed hello, or `None` if this changes nothing. `size` is the original's.
-    pub fn apply(self, original: &Blueprint, size: u16) -> Option<Blueprint> {
-        let (mut hello, usual) = (original.clone(), Blueprint::SHARELESS);
+    pub fn apply(self, original: &ClientHelloSpec, size: u16) -> Option<ClientHelloSpec> {
+        let (mut hello, usual) = (original.clone(), ClientHelloSpec::SHARELESS);
         match self {
             Self::Fingerprint => hello = hello.with(Extension::Other(UNASSIGNED, &[])),
             Self::NameFirst => {
@@ -66,7 +66,7 @@ impl Change {
     }
 }
 
-fn without_ml_dsa(hello: Blueprint, number: u16) -> Blueprint {
+fn without_ml_dsa(hello: ClientHelloSpec, number: u16) -> ClientHelloSpec {
     // Clients list the three schemes together, at one end.
     let rest = |schemes: &'static [u16]| {
         let runs = schemes.split(|scheme| (0x0904..=0x0906).contains(scheme));

@@ -6,7 +6,7 @@ mod profile;
 mod profiles;
 mod survey;
 
-pub use blueprint::{Blueprint, Extension};
+pub use blueprint::{ClientHelloSpec, Extension};
 pub use change::Change;
 pub use profile::{Profile, Runtime};
-pub use survey::{ClientResult, Clients, Fate, Greeting, Loss, Survey};
+pub use survey::{ClientResult, Clients, HelloProbe, Loss, ProfileOutcome, Survey};

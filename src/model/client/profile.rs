@@ -1,6 +1,6 @@
 //! Describes the ClientHello of one runtime, such as Go 1.27.
 
-use super::{Blueprint, Change};
+use super::{Change, ClientHelloSpec};
 
 /// The hello of a real client, and the runtimes that send one like it.
 #[derive(Debug)]
@@ -12,7 +12,7 @@ pub struct Profile {
     pub versions: Option<(&'static str, &'static str)>,
     /// How its users can make each of these changes to their hello.
     pub stopgaps: &'static [(Change, &'static str)],
-    pub hello: Blueprint,
+    pub hello: ClientHelloSpec,
 }
 
 impl PartialEq for Profile {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Blueprint, Change, Extension::*, Profile, Runtime};
+use super::{Change, ClientHelloSpec, Extension::*, Profile, Runtime};
 
 impl Profile {
     /// A runtime's profiles follow each other, oldest first.
@@ -43,7 +43,7 @@ const GO_1_23: Profile = Profile {
     runtime: GO,
     versions: Some(("1.23", "1.23")),
     stopgaps: &[(Change::Smaller, "rebuild with Go 1.24 or later, and set `GODEBUG=tlsmlkem=0`")],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0xc02b, 0xc02f, 0xc02c, 0xc030, 0xcca9, 0xcca8, 0xc009, 0xc013, 0xc00a, 0xc014, 0x1301,
@@ -74,7 +74,7 @@ pub const GO_1_24: Profile = Profile {
     runtime: GO,
     versions: Some(("1.24", "1.26")),
     stopgaps: &[(Change::Smaller, NO_ML_KEM)],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0xc02b, 0xc02f, 0xc02c, 0xc030, 0xcca9, 0xcca8, 0xc009, 0xc013, 0xc00a, 0xc014, 0x1301,
@@ -108,7 +108,7 @@ const GO_1_27: Profile = Profile {
     runtime: GO,
     versions: Some(("1.27", "1.27")),
     stopgaps: &[(Change::Smaller, NO_ML_KEM), (Change::WithoutMlDsa, NO_ML_DSA)],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0xc02b, 0xc02f, 0xc02c, 0xc030, 0xcca9, 0xcca8, 0xc009, 0xc013, 0xc00a, 0xc014, 0x1301,
@@ -143,7 +143,7 @@ pub const OPENSSL_3_0: Profile = Profile {
     runtime: OPENSSL,
     versions: Some(("3.0", "3.0")),
     stopgaps: &[],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0x1302, 0x1303, 0x1301, 0xc02c, 0xc030, 0x009f, 0xcca9, 0xcca8, 0xccaa, 0xc02b, 0xc02f,
@@ -178,7 +178,7 @@ const OPENSSL_3_5: Profile = Profile {
     runtime: OPENSSL,
     versions: Some(("3.5", "3.6")),
     stopgaps: &[(Change::Smaller, CLASSICAL_GROUPS)],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0x1302, 0x1303, 0x1301, 0xc02c, 0xc030, 0x009f, 0xcca9, 0xcca8, 0xccaa, 0xc02b, 0xc02f,
@@ -212,7 +212,7 @@ const OPENSSL_4: Profile = Profile {
     runtime: OPENSSL,
     versions: Some(("4.0", "4.0")),
     stopgaps: &[(Change::Smaller, CLASSICAL_GROUPS)],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0x1302, 0x1303, 0x1301, 0xc02c, 0xc030, 0x009f, 0xcca9, 0xcca8, 0xccaa, 0xc02b, 0xc02f,
@@ -249,7 +249,7 @@ const AWS_CRT: Profile = Profile {
     runtime: Runtime { name: "AWS CRT", used_by: &[] },
     versions: None,
     stopgaps: &[(Change::Smaller, "set `cipher_pref` to `TlsCipherPref.TLSv1_2_2025_07` in code")],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0301,
         suites: &[
             0x1301, 0x1302, 0x1303, 0xc02b, 0xc02f, 0xc02c, 0xc030, 0xcca9, 0xcca8, 0xc023, 0xc027,
@@ -278,7 +278,7 @@ const JAVA: Profile = Profile {
     runtime: Runtime { name: "Java", used_by: &[] },
     versions: Some(("17", "25")),
     stopgaps: &[],
-    hello: Blueprint {
+    hello: ClientHelloSpec {
         record_version: 0x0303,
         suites: &[
             0x1302, 0x1301, 0x1303, 0xc02c, 0xc02b, 0xcca9, 0xc030, 0xcca8, 0xc02f, 0x009f, 0xccaa,

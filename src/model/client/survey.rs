@@ -4,7 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blueprint, Change, Profile};
+use super::{Change, ClientHelloSpec, Profile};
 use crate::model::{Attempt, CheckStatus, Step};
 
 /// The profiles to send.
@@ -30,9 +30,9 @@ impl Clients {
 
 /// An experiment: one connection with one hello. Its observation is an [`Attempt`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Greeting {
+pub struct HelloProbe {
     /// `None` is the control: the post-quantum handshake that every round makes.
-    pub hello: Option<Blueprint>,
+    pub hello: Option<ClientHelloSpec>,
     /// Tells repeats apart.
     pub attempt: u8,
     pub patience: Duration,
@@ -42,12 +42,12 @@ pub struct Greeting {
 #[derive(Clone, Debug)]
 pub struct Survey {
     pub address: SocketAddr,
-    pub fates: Vec<(&'static Profile, Fate)>,
+    pub outcomes: Vec<(&'static Profile, ProfileOutcome)>,
 }
 
 /// How one profile fared.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum ProfileOutcome {
     /// The server answered a hello of this size.
     Passes(usize),
     /// The server sent this alert, so the hello crossed.
@@ -58,7 +58,7 @@ pub enum Fate {
     Unsure,
 }
 
-impl Fate {
+impl ProfileOutcome {
     pub fn loss(&self) -> Option<&Loss> {
         match self {
             Self::Fails(loss) => Some(loss),

@@ -1,11 +1,11 @@
 //! A blueprint to the bytes of a ClientHello.
 
 use super::{answer::RetryRequest, share};
-use crate::model::{Blueprint, Extension, Failure, Host};
+use crate::model::{ClientHelloSpec, Extension, Failure, Host};
 
 /// A blueprint with its random parts drawn and the server's name filled in.
 pub struct RawHello {
-    blueprint: Blueprint,
+    blueprint: ClientHelloSpec,
     name: Option<String>,
     random: [u8; 32],
     session: [u8; 32],
@@ -14,7 +14,7 @@ pub struct RawHello {
 }
 
 impl RawHello {
-    pub fn new(blueprint: &Blueprint, host: &Host) -> Result<Self, Failure> {
+    pub fn new(blueprint: &ClientHelloSpec, host: &Host) -> Result<Self, Failure> {
         let mut shares = Vec::new();
         for extension in blueprint.extensions.iter() {
             if let Extension::KeyShares(groups) = extension {

@@ -4,7 +4,7 @@
 
 mod answer;
 mod build;
-mod greet;
+mod send_hello;
 mod share;
 #[cfg(test)]
 #[cfg(feature = "sim")]
@@ -15,10 +15,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 pub use answer::parse_answer;
 use answer::{Answer, ServerHello};
 pub use build::RawHello;
-pub use greet::greet;
+pub use send_hello::send_hello;
 
 use super::link::Link;
-use crate::model::{Blueprint, Failure, Handshake, Host};
+use crate::model::{ClientHelloSpec, Failure, Handshake, Host};
 
 /// One hello and its answer, and one more of each if the server asks for a retry.
 ///
@@ -31,7 +31,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(blueprint: &Blueprint, host: &Host) -> Result<Self, Failure> {
+    pub fn new(blueprint: &ClientHelloSpec, host: &Host) -> Result<Self, Failure> {
         let hello = RawHello::new(blueprint, host)?;
         Ok(Self { hello, retry_size: None, unread: Vec::new(), facts: Handshake::default() })
     }

@@ -27,7 +27,8 @@ fn each_profile_equals_its_capture_but_for_the_random_parts() {
 
 #[test]
 fn an_address_is_no_server_name() {
-    let hello = RawHello::new(&Blueprint::SHARELESS, &Host::Address([10, 0, 0, 1].into())).unwrap();
+    let hello =
+        RawHello::new(&ClientHelloSpec::SHARELESS, &Host::Address([10, 0, 0, 1].into())).unwrap();
     assert_eq!(sim::ClientHello::parse(&hello.record()).unwrap().server_name, None);
 }
 
@@ -45,7 +46,7 @@ async fn servers_accept_each_profile_with_or_without_a_retry() {
 #[tokio::test]
 async fn the_second_hello_can_be_large() {
     let website = website(&[NamedGroup::X25519]);
-    let padded = exchange(&Blueprint::SHARELESS).pad_retry_to(1_500);
+    let padded = exchange(&ClientHelloSpec::SHARELESS).pad_retry_to(1_500);
     let (outcome, facts) = send(padded, website.address()).await;
     assert_eq!((outcome, facts.retried, facts.hello_bytes), (Ok(()), true, 1_500));
 }
@@ -53,7 +54,7 @@ async fn the_second_hello_can_be_large() {
 #[tokio::test]
 async fn a_refusable_hello_draws_only_an_alert() {
     let website = website(&[NamedGroup::X25519]);
-    let large = exchange(&Blueprint::refusable().padded_to(1_500));
+    let large = exchange(&ClientHelloSpec::refusable().padded_to(1_500));
     let (outcome, facts) = send(large, website.address()).await;
     assert_eq!(outcome, Err(Failure::Alert("HandshakeFailure".to_owned())));
     assert_eq!((facts.hello_bytes, facts.received_bytes), (1_500, 7));
@@ -71,7 +72,7 @@ async fn a_cookie_is_echoed_and_a_second_retry_is_not_followed() {
         Ok(())
     })
     .unwrap();
-    let (outcome, _) = send(exchange(&Blueprint::SHARELESS), server.address()).await;
+    let (outcome, _) = send(exchange(&ClientHelloSpec::SHARELESS), server.address()).await;
     assert_eq!(outcome, Err(Failure::Protocol("a second request to retry".to_owned())));
 }
 
@@ -96,7 +97,7 @@ fn refuses_what_is_not_an_answer() {
     }
 }
 
-fn exchange(blueprint: &Blueprint) -> Exchange {
+fn exchange(blueprint: &ClientHelloSpec) -> Exchange {
     Exchange::new(blueprint, &Host::Name("a.test".to_owned())).unwrap()
 }
 

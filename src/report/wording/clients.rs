@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Fate, Finding, Loss,
-        Profile, Survey,
+        Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Finding, Loss, Profile,
+        ProfileOutcome, Survey,
     },
     report::runtimes,
 };
 
 pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> Finding {
-    let losses = || survey.fates.iter().filter_map(|(own, fate)| Some((*own, fate.loss()?)));
+    let losses =
+        || survey.outcomes.iter().filter_map(|(own, outcome)| Some((*own, outcome.loss()?)));
     let names: Vec<_> = losses().map(|(profile, _)| profile.name).collect();
     let summary = format!(
         "TLS hellos to {endpoint} fail for {}, while the usual two pass",
@@ -32,40 +33,50 @@ pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> Finding 
 
 /// Tells the finding of a fault that one of the usual hellos meets which runtimes meet it too.
 pub fn add_runtimes(finding: &mut Finding, survey: &Survey) {
-    let is_hurt = |fate: &Fate| matches!(fate, Fate::Fails(_) | Fate::Refused(_));
-    let hurt =
-        || survey.fates.iter().filter(|(_, fate)| is_hurt(fate)).map(|(profile, _)| *profile);
+    let is_hurt = |outcome: &ProfileOutcome| {
+        matches!(outcome, ProfileOutcome::Fails(_) | ProfileOutcome::Refused(_))
+    };
+    let hurt = || {
+        survey.outcomes.iter().filter(|(_, outcome)| is_hurt(outcome)).map(|(profile, _)| *profile)
+    };
     let names: Vec<_> = hurt().map(|profile| profile.name).collect();
     if !names.is_empty() {
         finding.evidence_mut().push(format!("runtimes that fail: {}", runtimes::names(&names)));
     }
-    let classical_fails =
-        |(profile, fate): &(&Profile, Fate)| !profile.hello.is_post_quantum() && is_hurt(fate);
-    if !survey.fates.iter().any(classical_fails) && !finding.is(Code::TlsClassicalRejected) {
+    let classical_fails = |(profile, outcome): &(&Profile, ProfileOutcome)| {
+        !profile.hello.is_post_quantum() && is_hurt(outcome)
+    };
+    if !survey.outcomes.iter().any(classical_fails) && !finding.is(Code::TlsClassicalRejected) {
         add_stopgaps(finding, hurt().map(|profile| (profile, &[Change::Smaller][..])));
     }
 }
 
 /// `failing` is the status of a profile that does not get through.
 pub fn results(target: &str, survey: &Survey, failing: CheckStatus) -> Vec<Arc<ClientResult>> {
-    let result = |(profile, fate): &(&Profile, Fate)| {
-        let (status, detail) = match fate {
-            Fate::Passes(bytes) => (CheckStatus::Ok, format!("{bytes}-byte hello answered")),
-            Fate::Refused(alert) => {
+    let result = |(profile, outcome): &(&Profile, ProfileOutcome)| {
+        let (status, detail) = match outcome {
+            ProfileOutcome::Passes(bytes) => {
+                (CheckStatus::Ok, format!("{bytes}-byte hello answered"))
+            }
+            ProfileOutcome::Refused(alert) => {
                 (CheckStatus::Ignored, format!("the server refuses it: alert {alert}"))
             }
-            Fate::Fails(loss) => (failing, format!("{}: {}", size(&loss.sample), tally(loss))),
-            Fate::Unsure => (CheckStatus::Skipped, "too much else was lost to tell".to_owned()),
+            ProfileOutcome::Fails(loss) => {
+                (failing, format!("{}: {}", size(&loss.sample), tally(loss)))
+            }
+            ProfileOutcome::Unsure => {
+                (CheckStatus::Skipped, "too much else was lost to tell".to_owned())
+            }
         };
         ClientResult {
             target: target.to_owned(),
             client: profile.name.to_owned(),
             status,
             detail,
-            refused: matches!(fate, Fate::Refused(_)),
+            refused: matches!(outcome, ProfileOutcome::Refused(_)),
         }
     };
-    survey.fates.iter().map(result).map(Arc::new).collect()
+    survey.outcomes.iter().map(result).map(Arc::new).collect()
 }
 
 /// For each runtime, the switch that makes a change which gets its hello through.

@@ -22,7 +22,7 @@ pub fn finding(fault: &PathFault) -> Finding {
         ]);
         if matches!(
             fault.cause,
-            PathCause::NotSent(_) | PathCause::NotServed(_) | PathCause::Open(_)
+            PathCause::NotSent(_) | PathCause::NotServed(_) | PathCause::Inconclusive(_)
         ) {
             return finding
                 .with_first_step("Check that the address in /etc/hosts is still the right one.");
@@ -103,10 +103,10 @@ fn headline(fault: &PathFault) -> Finding {
                     span(*took)
                 )])
         }
-        PathCause::Open([]) => {
+        PathCause::Inconclusive([]) => {
             new(format!("TLS handshakes with {endpoint} fail, and the pattern fits no known cause"))
         }
-        PathCause::Open(candidates) => {
+        PathCause::Inconclusive(candidates) => {
             let finding = new(format!("TLS handshakes with {endpoint} fail, and the cause is open"))
                 .with_evidence(candidates.iter().map(|it| format!("candidate: {}", candidate(*it))));
             match proxy.is_some() || fault.cases.iter().any(|case| case.evidence.is_relayed) {

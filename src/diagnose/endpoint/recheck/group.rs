@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::outcome::{Outcome, Progress};
 use crate::{
     diagnose::{
-        endpoint::{Diagnosis, Inquiry, matrix::Matrix, segment_size},
+        endpoint::{Diagnosis, ProbePlanner, matrix::Matrix, segment_size},
         pause::Penalty,
     },
     model::{Attempt, BlockSign, Code, Dial, Hello, PathCause, Purpose},
@@ -46,7 +46,7 @@ pub struct Probe {
 
 impl Group {
     pub fn of(
-        inquiry: &Inquiry<'_>,
+        planner: &ProbePlanner<'_>,
         matrix: &Matrix<'_>,
         diagnosis: &Diagnosis,
         is_faulty: bool,
@@ -55,7 +55,7 @@ impl Group {
         let mut is_intermittent = loses_connections;
         let mut usual = Vec::new();
         for dial in matrix.baseline() {
-            let outcomes = outcomes_of_usual(inquiry, matrix, dial);
+            let outcomes = outcomes_of_usual(planner, matrix, dial);
             let mut probe = Probe::new(dial, &outcomes);
             let is_the_servers = |it: &Outcome| it.progress().has_reached_the_server();
             is_intermittent |= outcomes.iter().any(|it| is_the_servers(it) && !probe.expects(it));
@@ -65,7 +65,7 @@ impl Group {
             usual.push(probe);
         }
         let deciding =
-            if loses_connections { Vec::new() } else { deciding(inquiry, matrix, diagnosis) };
+            if loses_connections { Vec::new() } else { deciding(planner, matrix, diagnosis) };
         let token = deciding.iter().filter(|probe| probe.dial.purpose == Purpose::Token);
         is_intermittent |= !usual.iter().chain(token).any(Probe::expects_a_fault);
         let mut group = Self {
@@ -73,7 +73,7 @@ impl Group {
             causes: diagnosis.causes().iter().map(PathCause::code).collect(),
             is_faulty,
             is_intermittent: is_faulty && is_intermittent,
-            penalty: penalty(inquiry, matrix),
+            penalty: penalty(planner, matrix),
             needs_other_name: (diagnosis.causes().iter())
                 .any(|it| matches!(it, PathCause::Blocked(BlockSign::OtherNamePasses(_)))),
             usual,
@@ -149,7 +149,11 @@ impl Probe {
 }
 
 /// The outcomes of a baseline connection and of its repeats.
-fn outcomes_of_usual(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>, baseline: Dial) -> Vec<Outcome> {
+fn outcomes_of_usual(
+    planner: &ProbePlanner<'_>,
+    matrix: &Matrix<'_>,
+    baseline: Dial,
+) -> Vec<Outcome> {
     let is_repeat = |dial: &Dial, attempt: &Attempt| {
         let is_alike = matches!(dial.purpose, Purpose::Time | Purpose::Request);
         // A repeat that passed without the request says nothing about a request that fails.
@@ -157,19 +161,19 @@ fn outcomes_of_usual(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>, baseline: Dial)
         dial.hello == baseline.hello && (dial.purpose.is_counted() || is_alike) && is_comparable
     };
     let repeats = matrix.all().filter(|(dial, attempt)| is_repeat(dial, attempt));
-    repeats.filter_map(|(dial, attempt)| Outcome::of(inquiry, dial, attempt)).collect()
+    repeats.filter_map(|(dial, attempt)| Outcome::of(planner, dial, attempt)).collect()
 }
 
-fn deciding(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>, diagnosis: &Diagnosis) -> Vec<Probe> {
+fn deciding(planner: &ProbePlanner<'_>, matrix: &Matrix<'_>, diagnosis: &Diagnosis) -> Vec<Probe> {
     let outcomes = |is_its: &dyn Fn(&Dial) -> bool| -> Vec<_> {
         let attempts = matrix.all().filter(|(dial, _)| is_its(dial));
-        attempts.filter_map(|(dial, attempt)| Outcome::of(inquiry, dial, attempt)).collect()
+        attempts.filter_map(|(dial, attempt)| Outcome::of(planner, dial, attempt)).collect()
     };
     let mut probes = Vec::new();
     let hellos = diagnosis.expected.iter().map(|expected| expected.hello);
     for hello in hellos.filter(|hello| !hello.is_real()) {
         let outcomes = outcomes(&|dial| dial.hello == Some(hello) && dial.purpose.is_counted());
-        probes.push(Probe::new(matrix.dial(Some(hello), Purpose::Witness, 0), &outcomes));
+        probes.push(Probe::new(matrix.dial(Some(hello), Purpose::Revalidate, 0), &outcomes));
     }
 
     let has = |test: fn(&PathCause) -> bool| diagnosis.causes().iter().any(test);
@@ -182,8 +186,10 @@ fn deciding(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>, diagnosis: &Diagnosis) -
             Purpose::Identify | Purpose::Token | Purpose::SmallSegments => true,
             // The request goes with the post-quantum hello when only that gets through.
             Purpose::Request => dial.hello == Some(Hello::POST_QUANTUM),
-            Purpose::Provoke => has(|it| matches!(it, PathCause::Blocked(_) | PathCause::Open(_))),
-            Purpose::Outwait => has(|it| matches!(it, PathCause::TooSlow(_))),
+            Purpose::MalformedHello => {
+                has(|it| matches!(it, PathCause::Blocked(_) | PathCause::Inconclusive(_)))
+            }
+            Purpose::ExtendedTimeout => has(|it| matches!(it, PathCause::TooSlow(_))),
             Purpose::Bisect => dial.hello.is_some_and(is_at_the_limit),
             _ => false,
         };
@@ -196,8 +202,8 @@ fn deciding(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>, diagnosis: &Diagnosis) -
     probes
 }
 
-fn penalty(inquiry: &Inquiry<'_>, matrix: &Matrix<'_>) -> Option<Penalty> {
+fn penalty(planner: &ProbePlanner<'_>, matrix: &Matrix<'_>) -> Option<Penalty> {
     let mut usual = matrix.real.iter().flat_map(|&hello| matrix.row(hello));
-    let first = Penalty::of(inquiry.target, usual.next()?)?;
+    let first = Penalty::of(planner.target, usual.next()?)?;
     usual.all(|attempt| !attempt.hello_crossed()).then_some(first)
 }

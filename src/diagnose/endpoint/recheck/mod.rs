@@ -15,7 +15,7 @@ use self::{
     group::{Group, Probe},
     outcome::{Outcome, Progress},
 };
-use super::{Addresses, DialLog, Inquiry, Lesson, certificate};
+use super::{Addresses, DialLog, HistoryUpdate, ProbePlanner, certificate};
 use crate::{
     diagnose::{ROUNDS_TO_CLEAR, clock, pause::Pause},
     model::{Attempt, Dial, LossRate, Purpose, State},
@@ -64,21 +64,21 @@ pub enum Comparison {
 impl Recheck {
     /// `needless` counts the diagnoses in a row that a recheck asked for, and that found nothing new.
     pub fn new(
-        inquiry: &Inquiry<'_>,
+        planner: &ProbePlanner<'_>,
         log: &DialLog,
-        lesson: &Lesson,
+        update: &HistoryUpdate,
         needless: u32,
         now: Timestamp,
     ) -> Self {
-        let matrices = inquiry.matrices(log);
+        let matrices = planner.matrices(log);
         let mut groups: Vec<Group> = Vec::new();
         let mut loss = LossRate { lost: 0, total: 0, rounds: 1 };
         let mut is_lossy = false;
-        for (matrix, diagnosis) in matrices.iter().zip(inquiry.diagnoses(&matrices)) {
-            let is_faulty = lesson.failing.contains(&matrix.address);
-            let is_measured = is_faulty || lesson.working.contains(&matrix.address);
+        for (matrix, diagnosis) in matrices.iter().zip(planner.diagnoses(&matrices)) {
+            let is_faulty = update.failing.contains(&matrix.address);
+            let is_measured = is_faulty || update.working.contains(&matrix.address);
             let Some(diagnosis) = diagnosis.filter(|_| is_measured) else { continue };
-            let group = Group::of(inquiry, matrix, &diagnosis, is_faulty);
+            let group = Group::of(planner, matrix, &diagnosis, is_faulty);
             is_lossy |= group.is_intermittent || group.probes().any(|it| it.missed_of.0 > 0);
             for (missed, total) in group.usual.iter().map(|probe| probe.missed_of) {
                 if group.is_intermittent {
@@ -145,19 +145,19 @@ impl Recheck {
     }
 
     /// Never more than [`BUDGET`], however the connections end.
-    pub fn wanted(&self, inquiry: &Inquiry<'_>, log: &DialLog) -> Vec<Dial> {
+    pub fn wanted(&self, planner: &ProbePlanner<'_>, log: &DialLog) -> Vec<Dial> {
         let mut wanted: Vec<_> = log.iter().map(|(dial, _)| *dial).collect();
         let mut want = |dial| {
             if wanted.len() < BUDGET && !wanted.contains(&dial) {
                 wanted.push(dial);
             }
         };
-        self.tests(inquiry, log).for_each(|test| want(test.dial(0)));
-        for test in self.tests(inquiry, log) {
+        self.tests(planner, log).for_each(|test| want(test.dial(0)));
+        for test in self.tests(planner, log) {
             test.follow_up().into_iter().for_each(&mut want);
         }
         // One loss shows that an intermittent fault goes on. Only its absence needs many connections.
-        let sampled = || self.tests(inquiry, log).filter(Test::shows_loss);
+        let sampled = || self.tests(planner, log).filter(Test::shows_loss);
         let has_passed = |test: Test<'_>| test.outcomes().next().is_some() && test.missed() == 0;
         if sampled().all(has_passed) || log.iter().any(|(it, _)| it.purpose == Purpose::Sample) {
             for attempt in 1..=BUDGET as u8 {
@@ -170,8 +170,13 @@ impl Recheck {
     }
 
     /// Takes in the round's connections, once all that were wanted have ended.
-    pub fn compare(&mut self, inquiry: &Inquiry<'_>, log: &DialLog, now: Timestamp) -> Comparison {
-        let tests = || self.tests(inquiry, log);
+    pub fn compare(
+        &mut self,
+        planner: &ProbePlanner<'_>,
+        log: &DialLog,
+        now: Timestamp,
+    ) -> Comparison {
+        let tests = || self.tests(planner, log);
         let has_changed = tests().any(|test| self.shows_a_change(&test));
         let is_lossy = tests().any(|test| test.missed() > 0 && test.has_hit());
         let lost = tests().filter(Test::shows_loss).map(|test| test.missed()).sum();
@@ -199,7 +204,7 @@ impl Recheck {
         }
         self.rounds += 1;
         self.is_lossy |= is_lossy;
-        let lacks_other_name = inquiry.hints.other_names.is_empty()
+        let lacks_other_name = planner.history.other_names.is_empty()
             && self.groups.iter().any(|group| group.needs_other_name);
         self.rounds_without_other_name =
             if lacks_other_name { self.rounds_without_other_name + 1 } else { 0 };
@@ -220,9 +225,9 @@ impl Recheck {
     }
 
     /// Gives the diagnosis's failures the times and ports of their latest repeats, for a ticket.
-    pub fn refresh(inquiry: &Inquiry<'_>, diagnosed: &mut DialLog, latest: &DialLog) {
+    pub fn refresh(planner: &ProbePlanner<'_>, diagnosed: &mut DialLog, latest: &DialLog) {
         for (dial, attempt) in latest.observations().filter(|(_, it)| it.failure.is_some()) {
-            let outcome = |attempt| Outcome::of(inquiry, dial, attempt);
+            let outcome = |attempt| Outcome::of(planner, dial, attempt);
             let is_alike = diagnosed.observation(dial).is_some_and(|old| {
                 old.failure == attempt.failure && outcome(old) == outcome(attempt)
             });
@@ -277,7 +282,7 @@ impl Recheck {
     /// The usual probes of the chosen groups, and some deciding probes of the first.
     fn tests<'a>(
         &'a self,
-        inquiry: &'a Inquiry<'_>,
+        planner: &'a ProbePlanner<'_>,
         log: &'a DialLog,
     ) -> impl Iterator<Item = Test<'a>> {
         self.chosen.iter().enumerate().flat_map(move |(order, &(place, address))| {
@@ -290,7 +295,7 @@ impl Recheck {
             places.filter_map(move |index| {
                 let probe = group.probes().nth(index)?;
                 let (place, is_usual) = ((place, index), index < usual);
-                Some(Test { group, probe, address, place, is_usual, inquiry, log })
+                Some(Test { group, probe, address, place, is_usual, planner, log })
             })
         })
     }
@@ -304,14 +309,14 @@ struct Test<'a> {
     /// The index of its group, and its own among the group's probes.
     place: (usize, usize),
     is_usual: bool,
-    inquiry: &'a Inquiry<'a>,
+    planner: &'a ProbePlanner<'a>,
     log: &'a DialLog,
 }
 
 impl Test<'_> {
     fn dial(&self, attempt: u8) -> Dial {
         let is_repeat = self.is_usual && attempt > 0;
-        let purpose = if is_repeat { Purpose::Witness } else { self.probe.dial.purpose };
+        let purpose = if is_repeat { Purpose::Revalidate } else { self.probe.dial.purpose };
         Dial { address: self.address, purpose, attempt, ..self.probe.dial }
     }
 
@@ -327,7 +332,7 @@ impl Test<'_> {
     }
 
     fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        self.states().filter_map(|(dial, it)| Outcome::of(self.inquiry, dial, it.observation()?))
+        self.states().filter_map(|(dial, it)| Outcome::of(self.planner, dial, it.observation()?))
     }
 
     fn has_hit(&self) -> bool {
@@ -359,7 +364,7 @@ impl Test<'_> {
         let has_missed = |(dial, state): (&Dial, &State<_>)| match state {
             State::Running => false,
             State::Stalled(_) => is_quick,
-            State::Done(attempt) => Outcome::of(self.inquiry, dial, attempt)
+            State::Done(attempt) => Outcome::of(self.planner, dial, attempt)
                 .is_some_and(|it| self.probe.progress().is_none_or(|best| it.progress() <= best)),
         };
         let made = self.states().count();

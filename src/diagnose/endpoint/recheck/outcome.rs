@@ -3,7 +3,7 @@
 use std::mem::{Discriminant, discriminant};
 
 use crate::{
-    diagnose::endpoint::{Inquiry, certificate, request, tally, timing},
+    diagnose::endpoint::{ProbePlanner, certificate, request, tally, timing},
     model::{Attempt, CertificateProblem, Dial, Failure, Step},
 };
 
@@ -26,15 +26,15 @@ enum Ending {
 }
 
 impl Outcome {
-    /// `None` if the probe's own limits spoilt the attempt.
-    pub fn of(inquiry: &Inquiry<'_>, dial: &Dial, attempt: &Attempt) -> Option<Self> {
+    /// `None` if the attempt met a local error.
+    pub fn of(planner: &ProbePlanner<'_>, dial: &Dial, attempt: &Attempt) -> Option<Self> {
         let seen = attempt.certificate();
         let renewal = seen.and_then(certificate::renewal_due).zip(attempt.started);
         let is_legacy = attempt.handshake.as_ref().is_some_and(|it| it.lacks_secure_renegotiation);
-        let failure = failure(inquiry, dial, attempt);
+        let failure = failure(planner, dial, attempt);
         (!attempt.is_void()).then(|| Self {
             acknowledged: attempt.acknowledged,
-            is_slow: failure.is_none() && timing::is_slow(attempt, inquiry.timeout),
+            is_slow: failure.is_none() && timing::is_slow(attempt, planner.timeout),
             is_expiring: renewal.is_some_and(|(due, now)| due < now),
             strict_clients_refuse: seen.is_some_and(|it| is_legacy || !it.lapses.is_empty()),
             failure,
@@ -75,11 +75,11 @@ impl Progress {
     }
 }
 
-fn failure(inquiry: &Inquiry<'_>, dial: &Dial, attempt: &Attempt) -> Option<(Step, Ending)> {
+fn failure(planner: &ProbePlanner<'_>, dial: &Dial, attempt: &Attempt) -> Option<(Step, Ending)> {
     let silence = Ending::Failure(discriminant(&Failure::Timeout));
     let Some(failure) = &attempt.failure else {
         let reply = attempt.reply.as_deref()?;
-        return match request::is_served(inquiry.target, dial, attempt) {
+        return match request::is_served(planner.target, dial, attempt) {
             true => reply.body_stalled.then_some((Step::Request, silence)),
             false => Some((Step::Request, Ending::Status(reply.status))),
         };

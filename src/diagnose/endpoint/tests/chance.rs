@@ -73,8 +73,9 @@ fn one_lost_step_does_not_bend_the_measured_mtu() {
 fn rounds(count: usize, seed: u64, mut path: impl FnMut(&Dial) -> Attempt) -> Vec<String> {
     let mut memory = Memory::default();
     let round = |_| {
-        let (conclusion, _) = Trial { seed, hints: memory.hints(), ..Trial::new() }.run(&mut path);
-        memory.learn(&conclusion.lesson);
+        let (conclusion, _) =
+            Trial { seed, history: memory.history(), ..Trial::new() }.run(&mut path);
+        memory.learn(&conclusion.update);
         codes(&conclusion)
     };
     (0..count).map(round).collect()

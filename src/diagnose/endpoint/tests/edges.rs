@@ -48,7 +48,7 @@ fn one_backends_clock_is_held_against_the_others() {
 fn an_address_with_a_bad_certificate_stays_under_test() {
     let (conclusion, _) =
         in_turn(2).run(|dial| attempt(if dial.address == address(1) { 'x' } else { 'o' }));
-    let memory = &conclusion.lesson;
+    let memory = &conclusion.update;
     assert_eq!((&memory.failing[..], &memory.working[..]), (&[address(1)][..], &[address(2)][..]));
 }
 
@@ -68,7 +68,7 @@ fn chance_is_neither_remembered_nor_reported_beside_a_cause() {
         Trial { addresses: 2, ..Trial::new() }.run(path).0
     };
     assert_eq!(codes(&beside("o")), "intermittent_failure");
-    assert!(!beside("o").lesson.diagnoses.iter().any(|diagnosis| diagnosis.is_steady()));
+    assert!(!beside("o").update.diagnoses.iter().any(|diagnosis| diagnosis.is_steady()));
     assert_eq!(codes(&beside("R")), "some_addresses_failing");
     assert_eq!(codes(&beside("orrrr")), "tls_split_hello_dropped");
     assert_eq!(codes(&beside("aoaao")), "intermittent_failure tls_classical_rejected");
@@ -77,7 +77,7 @@ fn chance_is_neither_remembered_nor_reported_beside_a_cause() {
 #[test]
 fn addresses_with_one_cause_share_one_diagnosis() {
     let (conclusion, _) = Trial { addresses: 3, ..Trial::new() }.run(|it| steady("ossss", it));
-    assert_eq!(conclusion.lesson.diagnoses.len(), 1);
+    assert_eq!(conclusion.update.diagnoses.len(), 1);
 }
 
 #[test]
@@ -109,7 +109,10 @@ fn a_family_is_blamed_only_when_all_of_it_fails() {
 
 #[test]
 fn all_hellos_adds_three_lines_and_the_evidence_counts_only_the_wave() {
-    let trial = Trial { hints: Hints { all_hellos: true, ..Hints::default() }, ..Trial::new() };
+    let trial = Trial {
+        history: TargetHistory { all_hellos: true, ..TargetHistory::default() },
+        ..Trial::new()
+    };
     assert_eq!(trial.run(|_| attempt('o')).0.report.checks.len(), 2 + 3 + 1);
     let (conclusion, sent) = Trial::new().run(|dial| steady("sssso", dial));
     assert!(sent.iter().all(|dial| dial.hello != Some(Hello::SPLIT.in_small_segments())));

@@ -96,11 +96,11 @@ fn each_address_has_its_turn() {
 #[test]
 fn a_cause_that_rests_on_another_name_ends_with_it() {
     let mut trial = Trial::new();
-    trial.hints.other_names.push((address(1), "b.test".into()));
+    trial.history.other_names.push((address(1), "b.test".into()));
     let mut rounds = Rounds::of(trial, |dial| steady("k", dial));
     assert_eq!(rounds.codes, "tls_handshake_blocked");
     assert_eq!(rounds.take(4, |dial| steady("k", dial)), "....");
-    rounds.trial.hints.other_names.clear();
+    rounds.trial.history.other_names.clear();
     assert_eq!(rounds.take(3, |dial| steady("k", dial)), "..!");
 }
 
@@ -132,8 +132,8 @@ impl Rounds {
 
     fn of(trial: Trial, path: impl FnMut(&Dial) -> Attempt) -> Self {
         let (conclusion, now) = (trial.run(path).0, Timestamp::UNIX_EPOCH);
-        let Visit { addresses, log } = &conclusion.visit;
-        let recheck = Recheck::new(&inquiry(&trial, addresses), log, &conclusion.lesson, 0, now);
+        let Connections { addresses, log } = &conclusion.connections;
+        let recheck = Recheck::new(&planner(&trial, addresses), log, &conclusion.update, 0, now);
         let (codes, addresses) = (codes(&conclusion), addresses.clone());
         Self { trial, codes, addresses, recheck, now, connections: 0 }
     }
@@ -144,11 +144,11 @@ impl Rounds {
         while letters.len() < count && !letters.ends_with(['!', 'G']) {
             self.now += Duration::from_secs(60);
             let addresses = self.recheck.begin(&self.addresses, self.now).unwrap();
-            let inquiry = inquiry(&self.trial, &addresses);
-            let log = connect(self.trial.seed, |log| self.recheck.wanted(&inquiry, log), &mut path);
+            let planner = planner(&self.trial, &addresses);
+            let log = connect(self.trial.seed, |log| self.recheck.wanted(&planner, log), &mut path);
             assert!(log.iter().count() <= BUDGET);
             self.connections += log.iter().count();
-            letters.push(match self.recheck.compare(&inquiry, &log, self.now) {
+            letters.push(match self.recheck.compare(&planner, &log, self.now) {
                 Comparison::Same => '.',
                 Comparison::Passed => 'p',
                 Comparison::Gone => 'G',
@@ -159,7 +159,7 @@ impl Rounds {
     }
 }
 
-fn inquiry<'a>(trial: &'a Trial, addresses: &'a Addresses) -> Inquiry<'a> {
-    let Trial { plan, hints, .. } = trial;
-    Inquiry { target: &plan.targets[0], addresses, hints, timeout: plan.timeout }
+fn planner<'a>(trial: &'a Trial, addresses: &'a Addresses) -> ProbePlanner<'a> {
+    let Trial { plan, history, .. } = trial;
+    ProbePlanner { target: &plan.targets[0], addresses, history, timeout: plan.timeout }
 }

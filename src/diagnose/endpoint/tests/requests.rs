@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// A request's fate as a letter: `y` answered, `h` its head alone, `s` silence, `r` reset.
+/// A request's outcome as a letter: `y` answered, `h` its head alone, `s` silence, `r` reset.
 fn ending(dial: &Dial, fate: char) -> Attempt {
     let failed = |cause| Some(StepFailure { step: Step::Request, cause });
     let reply = HttpReply { status: 200, body_stalled: fate == 'h', ..HttpReply::default() };
@@ -14,7 +14,7 @@ fn ending(dial: &Dial, fate: char) -> Attempt {
     }
 }
 
-/// Gives the fates of plain requests and of those for `purpose`, by attempt. The last one repeats.
+/// Gives the outcomes of plain requests and of those for `purpose`, by attempt. The last one repeats.
 fn run(request: Request, plain: &str, purpose: Purpose, other: &str) -> Conclusion {
     let mut trial = Trial::new();
     trial.plan.targets[0].request = Some(request);

@@ -55,7 +55,7 @@ fn further_experiments_decide_or_leave_the_cause_open() {
 #[test]
 fn another_name_that_passes_is_a_sign_of_an_allow_list() {
     let mut trial = Trial::new();
-    trial.hints.other_names.push((address(1), "b.test".into()));
+    trial.history.other_names.push((address(1), "b.test".into()));
     assert_eq!(trial.codes(|dial| steady("k", dial)), "tls_handshake_blocked");
 }
 

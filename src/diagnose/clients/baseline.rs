@@ -1,4 +1,4 @@
-//! What the usual two hellos showed at one address, which is where the profiles begin.
+//! Picks the address to send the profiles to, from how the usual two hellos ended.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -9,29 +9,29 @@ use crate::{
 
 /// An address at which the profiles can tell something.
 #[derive(Clone, Copy, Debug)]
-pub struct Situation {
+pub struct Baseline {
     pub address: SocketAddr,
-    pub usual: Usual,
+    pub usual: BaselineOutcome,
     /// The time that the quickest usual hello took, from its SYN on.
     pub quickest: Duration,
 }
 
 /// How the usual two hellos fared. Where both fail, a ServerHello would not mean that a runtime works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Usual {
+pub enum BaselineOutcome {
     BothPass,
     PostQuantumFails,
     ClassicalFails,
 }
 
-impl Situation {
+impl Baseline {
     /// An address where one of the two fails, or else one where both pass.
     pub fn of(log: &DialLog) -> Option<Self> {
         let mut addresses: Vec<_> = log.observations().map(|(dial, _)| dial.address).collect();
         addresses.sort();
         addresses.dedup();
         let situations = addresses.into_iter().filter_map(|address| Self::at(log, address));
-        situations.min_by_key(|situation| situation.usual == Usual::BothPass)
+        situations.min_by_key(|baseline| baseline.usual == BaselineOutcome::BothPass)
     }
 
     /// Long enough for a retry on a busy day, and far shorter than a workload would wait.
@@ -51,9 +51,9 @@ impl Situation {
         let (classical, post_quantum) = (Hello::CLASSICAL, Hello::POST_QUANTUM);
         let both = || attempts(classical).chain(attempts(post_quantum));
         let usual = match (crosses(classical), crosses(post_quantum)) {
-            (true, true) if both().all(Attempt::hello_crossed) => Usual::BothPass,
-            (true, false) if is_lost(post_quantum) => Usual::PostQuantumFails,
-            (false, true) if is_lost(classical) => Usual::ClassicalFails,
+            (true, true) if both().all(Attempt::hello_crossed) => BaselineOutcome::BothPass,
+            (true, false) if is_lost(post_quantum) => BaselineOutcome::PostQuantumFails,
+            (false, true) if is_lost(classical) => BaselineOutcome::ClassicalFails,
             _ => return None,
         };
         let took = |attempt: &Attempt| {

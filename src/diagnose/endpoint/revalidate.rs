@@ -6,73 +6,75 @@
 use super::{
     diagnosis::{Diagnosis, Expected},
     matrix::{Matrix, REPEATS},
-    table::Reading,
-    tally::{Passage, Tallies},
+    table::Classification,
+    tally::{HelloOutcome, Tallies},
 };
 use crate::model::{Dial, Hello, Purpose};
 
-pub fn expectations(reading: &Reading, tallies: &Tallies) -> Vec<Expected> {
-    let deciding = reading.seen.iter().filter(|(hello, _)| !reading.incidental.contains(hello));
-    let expected = |&(hello, passage): &(Hello, Passage)| Expected {
+pub fn expectations(classification: &Classification, tallies: &Tallies) -> Vec<Expected> {
+    let deciding =
+        classification.seen.iter().filter(|(hello, _)| !classification.incidental.contains(hello));
+    let expected = |&(hello, outcome): &(Hello, HelloOutcome)| Expected {
         hello,
-        passage,
+        outcome,
         is_acknowledged: tallies
             .of(hello)
             .is_acknowledged()
-            .filter(|_| passage == Passage::Silence),
+            .filter(|_| outcome == HelloOutcome::Silence),
     };
     deciding.map(expected).collect()
 }
 
-pub enum Testimony {
+pub enum Revalidation {
     Holds,
     Refuted,
     /// These attempts will tell, once they and the baseline have ended.
     Awaits(Vec<Dial>),
 }
 
-pub fn test(diagnosis: &Diagnosis, matrix: &Matrix<'_>) -> Testimony {
+pub fn test(diagnosis: &Diagnosis, matrix: &Matrix<'_>) -> Revalidation {
     let symptoms = matrix.symptoms();
     // No hello was ever sent, so the symptoms are all there is to compare.
     if diagnosis.expected.is_empty() {
         return match symptoms {
-            None => Testimony::Awaits(Vec::new()),
-            Some(symptoms) if symptoms == diagnosis.symptoms => Testimony::Holds,
-            Some(_) => Testimony::Refuted,
+            None => Revalidation::Awaits(Vec::new()),
+            Some(symptoms) if symptoms == diagnosis.symptoms => Revalidation::Holds,
+            Some(_) => Revalidation::Refuted,
         };
     }
 
     let tallies = Tallies::default().with(matrix);
     let ended = tallies.ended();
     let (mut awaited, mut is_settled) = (Vec::new(), symptoms.is_some());
-    for &Expected { hello, passage, is_acknowledged } in &diagnosis.expected {
-        let agrees = |tallies: &Tallies| tallies.passage(hello) == Some(passage);
+    for &Expected { hello, outcome, is_acknowledged } in &diagnosis.expected {
+        let agrees = |tallies: &Tallies| tallies.outcome(hello) == Some(outcome);
         let acknowledged = ended.of(hello).is_acknowledged();
         let is_other_silence =
             acknowledged.zip(is_acknowledged).is_some_and(|(now, then)| now != then);
-        match ended.passage(hello) {
+        match ended.outcome(hello) {
             _ if agrees(&ended) && !is_other_silence => continue,
             // Silence may be loss, on top of what was expected.
-            None | Some(Passage::Silence) if !is_other_silence => is_settled = false,
+            None | Some(HelloOutcome::Silence) if !is_other_silence => is_settled = false,
             // So may a reset or a close.
-            Some(Passage::Cut) if passage == Passage::Crosses => is_settled = false,
-            _ => return Testimony::Refuted,
+            Some(HelloOutcome::Cut) if outcome == HelloOutcome::Crosses => is_settled = false,
+            _ => return Revalidation::Refuted,
         }
-        let is_own = |dial: &&Dial| dial.purpose == Purpose::Witness && dial.hello == Some(hello);
+        let is_own =
+            |dial: &&Dial| dial.purpose == Purpose::Revalidate && dial.hello == Some(hello);
         let mut made: Vec<_> =
             matrix.trials().map(|(dial, _)| dial).filter(is_own).copied().collect();
         if tallies.of(hello).running == 0 && !agrees(&tallies) {
             match made.len() as u8 {
                 count @ ..REPEATS => {
-                    made.push(matrix.dial(Some(hello), Purpose::Witness, count + 1))
+                    made.push(matrix.dial(Some(hello), Purpose::Revalidate, count + 1))
                 }
                 _ if made.iter().all(|dial| matrix.attempt(dial).is_some()) => {
-                    return Testimony::Refuted;
+                    return Revalidation::Refuted;
                 }
                 _ => {}
             }
         }
         awaited.extend(made);
     }
-    if is_settled { Testimony::Holds } else { Testimony::Awaits(awaited) }
+    if is_settled { Revalidation::Holds } else { Revalidation::Awaits(awaited) }
 }

@@ -1,4 +1,4 @@
-//! What the targets that share an address share: its pace, its diagnoses, and a budget of follow-ups.
+//! Keeps what the targets at one address share: its handshake time, its last diagnosis, and its limits.
 //!
 //! Every node probes the same servers, so a hundred targets at one address must not cost it a hundred
 //! diagnoses.
@@ -19,56 +19,56 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Desks(RefCell<BTreeMap<Key, Rc<Desk>>>);
+pub struct AddressStates(RefCell<BTreeMap<Key, Rc<AddressState>>>);
 
 /// Behind a proxy the address is the proxy's, and the path goes on to the target's own authority.
 type Key = (SocketAddr, Option<String>);
 
-impl Desks {
-    pub fn at(&self, address: SocketAddr, target: &Target) -> Rc<Desk> {
+impl AddressStates {
+    pub fn at(&self, address: SocketAddr, target: &Target) -> Rc<AddressState> {
         let key = (address, matches!(target.via, Via::Proxy(_)).then(|| target.authority()));
-        let mut desks = self.0.borrow_mut();
-        if !desks.contains_key(&key) && desks.len().is_multiple_of(TIDY_EVERY) {
+        let mut peers = self.0.borrow_mut();
+        if !peers.contains_key(&key) && peers.len().is_multiple_of(TIDY_EVERY) {
             // Cloud endpoints change their addresses all the time.
-            desks.retain(|_, desk| {
-                Rc::strong_count(desk) > 1 || desk.used.get().elapsed() < KEPT_FOR
+            peers.retain(|_, peer| {
+                Rc::strong_count(peer) > 1 || peer.used.get().elapsed() < KEPT_FOR
             });
         }
-        let desk = desks.entry(key).or_insert_with(|| Rc::new(Desk::new(address)));
-        desk.used.set(Instant::now());
-        Rc::clone(desk)
+        let peer = peers.entry(key).or_insert_with(|| Rc::new(AddressState::new(address)));
+        peer.used.set(Instant::now());
+        Rc::clone(peer)
     }
 }
 
-pub struct Desk {
+pub struct AddressState {
     pub address: SocketAddr,
-    /// A target that has to wait here may then be able to borrow another's result.
+    /// A target that has to wait here may then be able to use another's cached diagnosis.
     pub diagnoses: Semaphore,
     pub follow_ups: Semaphore,
     open: Cell<usize>,
-    pace: Cell<Duration>,
+    handshake_time: Cell<Duration>,
     has_failed: Cell<bool>,
     /// The last two hosts whose hellos passed here.
     passed: RefCell<[Option<(Host, Instant)>; 2]>,
-    latest: RefCell<Option<Posted>>,
+    latest: RefCell<Option<CachedDiagnosis>>,
     used: Cell<Instant>,
 }
 
-struct Posted {
+struct CachedDiagnosis {
     diagnosis: Diagnosis,
     host: Host,
     is_tls: bool,
     at: Instant,
 }
 
-impl Desk {
+impl AddressState {
     fn new(address: SocketAddr) -> Self {
         Self {
             address,
             diagnoses: Semaphore::new(DIAGNOSES),
             follow_ups: Semaphore::new(FOLLOW_UPS),
             open: Cell::new(0),
-            pace: Cell::default(),
+            handshake_time: Cell::default(),
             has_failed: Cell::new(false),
             passed: RefCell::default(),
             latest: RefCell::default(),
@@ -77,8 +77,8 @@ impl Desk {
     }
 
     /// How long the slower of the recent attempts that passed took.
-    pub fn pace(&self) -> Duration {
-        self.pace.get()
+    pub fn handshake_time(&self) -> Duration {
+        self.handshake_time.get()
     }
 
     /// Whether a connection or a hello has ever been lost here.
@@ -87,20 +87,20 @@ impl Desk {
     }
 
     /// Makes an attempt and learns from it. Also says whether many others were open when it began.
-    pub async fn attend(
+    pub async fn run_attempt(
         &self,
         target: &Target,
         work: impl Future<Output = Attempt>,
     ) -> (Attempt, bool) {
         let was_crowded = self.open.replace(self.open.get() + 1) >= CROWD;
-        let _open = Open(&self.open);
+        let _open = OpenAttempt(&self.open);
         let attempt = work.await;
         self.has_failed.set(self.has_failed() || !attempt.hello_crossed());
         if attempt.failure.is_none() && attempt.certificate().is_some() {
             let timings = attempt.timings;
             let took =
                 [timings.connect, timings.proxy, timings.handshake].into_iter().flatten().sum();
-            self.pace.set(self.pace().mul_f32(PACE_KEPT).max(took));
+            self.handshake_time.set(self.handshake_time().mul_f32(SHARE_OF_TIME_KEPT).max(took));
             let mut passed = self.passed.borrow_mut();
             if passed[0].as_ref().is_none_or(|(host, _)| *host != target.host) {
                 passed.swap(0, 1);
@@ -116,26 +116,26 @@ impl Desk {
         other.map(|(host, _)| host.to_string())
     }
 
-    pub fn post(&self, target: &Target, diagnosis: Diagnosis) {
+    pub fn cache_diagnosis(&self, target: &Target, diagnosis: Diagnosis) {
         let diagnosis = diagnosis.with_origin(Origin::OtherTarget(target.name.clone()));
         let (host, is_tls) = (target.host.clone(), target.tls);
-        self.latest.replace(Some(Posted { diagnosis, host, is_tls, at: Instant::now() }));
+        self.latest.replace(Some(CachedDiagnosis { diagnosis, host, is_tls, at: Instant::now() }));
     }
 
     /// A diagnosis from after `since` that may hold for `target` too.
-    pub fn lend(&self, target: &Target, since: Instant) -> Option<Diagnosis> {
+    pub fn cached_diagnosis(&self, target: &Target, since: Instant) -> Option<Diagnosis> {
         let latest = self.latest.borrow();
-        let posted =
-            latest.as_ref().filter(|posted| posted.at > since && posted.is_tls == target.tls)?;
-        let may_hold = posted.host == target.host || posted.diagnosis.is_about_the_address();
-        may_hold.then(|| posted.diagnosis.clone())
+        let cached =
+            latest.as_ref().filter(|cached| cached.at > since && cached.is_tls == target.tls)?;
+        let may_hold = cached.host == target.host || cached.diagnosis.is_about_the_address();
+        may_hold.then(|| cached.diagnosis.clone())
     }
 }
 
 /// Counts an attempt as open until it ends or is given up.
-struct Open<'a>(&'a Cell<usize>);
+struct OpenAttempt<'a>(&'a Cell<usize>);
 
-impl Drop for Open<'_> {
+impl Drop for OpenAttempt<'_> {
     fn drop(&mut self) {
         self.0.set(self.0.get() - 1);
     }
@@ -146,7 +146,7 @@ const FOLLOW_UPS: usize = 64;
 /// So many handshakes at once make a queue of their own at a slow server.
 const CROWD: usize = 16;
 /// A slow pass counts at once, and fades over the next few.
-const PACE_KEPT: f32 = 0.75;
+const SHARE_OF_TIME_KEPT: f32 = 0.75;
 const TIDY_EVERY: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(600);
 
@@ -160,22 +160,23 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn another_name_borrows_only_what_no_name_could_change() {
-        let desk = Desk::new(([10, 0, 0, 1], 443).into());
+        let peer = AddressState::new(([10, 0, 0, 1], 443).into());
         let [own, other] = ["own.test", "other.test"].map(Target::example);
         let plain = Target { tls: false, ..own.clone() };
         let start = Instant::now();
         tokio::time::advance(Duration::from_secs(1)).await;
         for (path, is_about_the_address) in [("T", true), ("ossss", true), ("sssss", false)] {
-            desk.post(&own, diagnosis_of(path));
-            let lent = [&own, &other, &plain].map(|target| desk.lend(target, start).is_some());
-            assert_eq!(lent, [true, is_about_the_address, false], "{path}");
-            assert!(desk.lend(&own, Instant::now()).is_none());
+            peer.cache_diagnosis(&own, diagnosis_of(path));
+            let cached =
+                [&own, &other, &plain].map(|target| peer.cached_diagnosis(target, start).is_some());
+            assert_eq!(cached, [true, is_about_the_address, false], "{path}");
+            assert!(peer.cached_diagnosis(&own, Instant::now()).is_none());
         }
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_a_recent_pass_of_another_name_speaks_for_the_address() {
-        let desk = Desk::new(([10, 0, 0, 1], 443).into());
+        let peer = AddressState::new(([10, 0, 0, 1], 443).into());
         let [own, other] = ["own.test", "other.test"].map(Target::example);
         let certificate = Some(Certificate::default().into());
         let handshake = Some(Handshake { certificate, ..Handshake::default() });
@@ -183,15 +184,15 @@ mod tests {
         let failure = Some(StepFailure { step: Step::Certificate, cause: Failure::BadCertificate });
         let start = Instant::now();
 
-        desk.attend(&own, async { passed.clone() }).await;
-        desk.attend(&other, async { Attempt { failure, ..passed.clone() } }).await;
-        desk.attend(&other, async { Attempt::default() }).await;
-        assert_eq!(desk.other_name(&own, start), None);
+        peer.run_attempt(&own, async { passed.clone() }).await;
+        peer.run_attempt(&other, async { Attempt { failure, ..passed.clone() } }).await;
+        peer.run_attempt(&other, async { Attempt::default() }).await;
+        assert_eq!(peer.other_name(&own, start), None);
 
         for target in [&other, &own, &own] {
-            desk.attend(target, async { passed.clone() }).await;
+            peer.run_attempt(target, async { passed.clone() }).await;
         }
-        assert_eq!(desk.other_name(&own, start).as_deref(), Some("other.test"));
-        assert_eq!(desk.other_name(&own, start + Duration::from_secs(1)), None);
+        assert_eq!(peer.other_name(&own, start).as_deref(), Some("other.test"));
+        assert_eq!(peer.other_name(&own, start + Duration::from_secs(1)), None);
     }
 }

@@ -1,4 +1,4 @@
-//! One connection to a target with a hello from a blueprint.
+//! Makes one connection to a target, with a hello that is built by hand.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -6,15 +6,15 @@ use jiff::Timestamp;
 
 use super::Exchange;
 use crate::{
-    model::{Attempt, Blueprint, Step, StepFailure, Target},
+    model::{Attempt, ClientHelloSpec, Step, StepFailure, Target},
     probe::{deadline::Deadline, proxy, socket},
 };
 
 /// Runs one experiment, which ends at the ServerHello. Each step has `patience` to itself.
-pub async fn greet(
+pub async fn send_hello(
     target: &Target,
     address: SocketAddr,
-    hello: &Blueprint,
+    hello: &ClientHelloSpec,
     patience: Duration,
 ) -> Attempt {
     let mut attempt = Attempt { started: Some(Timestamp::now()), ..Attempt::default() };

@@ -1,22 +1,22 @@
-//! A target's turn to diagnose. Diagnoses queue at their address first, and then for the whole node.
+//! Limits how many diagnoses run at once. Each waits for a permit at its address, then for the node's.
 
 use std::{cell::Cell, convert::Infallible, future::pending, rc::Rc};
 
 use tokio::sync::{Notify, watch};
 
 use super::{
-    desk::Desk,
-    limits::{Burden, Limits},
+    address_state::AddressState,
+    limits::{FailureMode, Limits},
 };
 
-pub struct Turn {
-    request: watch::Sender<Option<(Rc<Desk>, Burden)>>,
+pub struct DiagnosisPermit {
+    request: watch::Sender<Option<(Rc<AddressState>, FailureMode)>>,
     is_granted: Cell<bool>,
-    /// Told when the turn has come, or there is a diagnosis that may make it needless.
+    /// Notified when the permit is granted, or there is a diagnosis that may make it needless.
     pub news: Notify,
 }
 
-impl Turn {
+impl DiagnosisPermit {
     pub fn new() -> Self {
         Self {
             request: watch::Sender::new(None),
@@ -30,9 +30,9 @@ impl Turn {
     }
 
     /// Joins the queue, unless it is in it already.
-    pub fn ask(&self, desk: &Rc<Desk>, burden: Burden) {
+    pub fn ask(&self, peer: &Rc<AddressState>, failure_mode: FailureMode) {
         if self.request.borrow().is_none() {
-            self.request.send_replace(Some((Rc::clone(desk), burden)));
+            self.request.send_replace(Some((Rc::clone(peer), failure_mode)));
         }
     }
 
@@ -41,16 +41,16 @@ impl Turn {
         self.request.send_if_modified(|request| request.take().is_some());
     }
 
-    /// Does the queueing, and holds the turn until it is given up or this is dropped.
+    /// Does the queueing, and holds the permit until it is given up or this is dropped.
     pub async fn keep(&self, limits: &Limits) -> Infallible {
         let mut requests = self.request.subscribe();
         loop {
             let request = requests.borrow_and_update().clone();
             let hold = async {
-                let Some((desk, burden)) = request else { return pending().await };
-                let _at_the_address = desk.diagnoses.acquire().await;
+                let Some((peer, failure_mode)) = request else { return pending().await };
+                let _at_the_address = peer.diagnoses.acquire().await;
                 self.news.notify_one();
-                let _on_the_node = limits.diagnosis(burden).await;
+                let _on_the_node = limits.diagnosis(failure_mode).await;
                 self.is_granted.set(true);
                 self.news.notify_one();
                 pending::<()>().await;

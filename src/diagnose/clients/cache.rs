@@ -1,59 +1,69 @@
-//! What a target's monitor remembers about the profiles, so that most rounds send none.
+//! Remembers each profile's outcome at a target, so that most rounds send none.
 
 use std::{net::IpAddr, sync::Arc};
 
-use super::Usual;
-use crate::model::{Fate, Profile, Survey};
+use super::BaselineOutcome;
+use crate::model::{Profile, ProfileOutcome, Survey};
 
 /// The last survey, kept for as long as spot checks agree with it.
-pub struct Rota {
+pub struct ProfileCache {
     pub survey: Survey,
-    pub usual: Usual,
+    pub usual: BaselineOutcome,
     rounds: usize,
     /// A profile that used to pass and has now failed, and in how many rechecks in a row.
     doubted: Option<(&'static Profile, usize)>,
 }
 
-impl Rota {
-    pub fn new(survey: Survey, usual: Usual) -> Self {
+impl ProfileCache {
+    pub fn new(survey: Survey, usual: BaselineOutcome) -> Self {
         Self { survey, usual, rounds: 0, doubted: None }
     }
 
     /// Whether it is still about the same profiles, the same verdict and an address in use.
-    pub fn applies(&self, profiles: &[&Profile], usual: Usual, listed: &[IpAddr]) -> bool {
-        let own = self.survey.fates.iter().map(|(profile, _)| profile);
+    pub fn applies(
+        &self,
+        profiles: &[&Profile],
+        usual: BaselineOutcome,
+        listed: &[IpAddr],
+    ) -> bool {
+        let own = self.survey.outcomes.iter().map(|(profile, _)| profile);
         self.usual == usual && own.eq(profiles) && listed.contains(&self.survey.address.ip())
     }
 
     /// The profiles for this round: one in turn now and then, and those that a finding rests on.
     pub fn next_round(&mut self) -> Vec<&'static Profile> {
         self.rounds += 1;
-        let fates = &self.survey.fates;
+        let outcomes = &self.survey.outcomes;
         let turn = (self.rounds.is_multiple_of(ROUNDS_PER_PROFILE))
-            .then(|| self.rounds / ROUNDS_PER_PROFILE % fates.len());
-        let is_due = |place, fate: &Fate| match fate {
-            Fate::Fails(_) if self.usual == Usual::BothPass => true,
-            Fate::Unsure => true,
+            .then(|| self.rounds / ROUNDS_PER_PROFILE % outcomes.len());
+        let is_due = |place, outcome: &ProfileOutcome| match outcome {
+            ProfileOutcome::Fails(_) if self.usual == BaselineOutcome::BothPass => true,
+            ProfileOutcome::Unsure => true,
             _ => turn == Some(place),
         };
-        let due = fates.iter().enumerate().filter(|(place, (_, fate))| is_due(*place, fate));
+        let due =
+            outcomes.iter().enumerate().filter(|(place, (_, outcome))| is_due(*place, outcome));
         due.map(|(_, (profile, _))| *profile).collect()
     }
 
     /// One of [`Self::next_round`]'s profiles, for a round that has a budget.
     pub fn next_to_recheck(&mut self) -> Option<&'static Profile> {
         let mut due = self.next_round();
-        due.retain(|profile| !matches!(self.fate_of(profile), Some(Fate::Unsure)));
+        due.retain(|profile| !matches!(self.outcome_of(profile), Some(ProfileOutcome::Unsure)));
         let in_turn = due.get(self.rounds % due.len().max(1)).copied();
         self.doubted.map(|(profile, _)| profile).or(in_turn)
     }
 
     /// Takes in a recheck. One answer proves that a block has ended, but a new block may be loss.
-    pub fn is_contradicted_by(&mut self, profile: &'static Profile, fresh: &Fate) -> bool {
+    pub fn is_contradicted_by(
+        &mut self,
+        profile: &'static Profile,
+        fresh: &ProfileOutcome,
+    ) -> bool {
         let rechecks = self.doubted.take().map_or(0, |(_, rechecks)| rechecks) + 1;
-        match (self.fate_of(profile).and_then(Fate::loss), fresh) {
-            (Some(_), Fate::Passes(_) | Fate::Refused(_)) => true,
-            (None, Fate::Fails(_)) => {
+        match (self.outcome_of(profile).and_then(ProfileOutcome::loss), fresh) {
+            (Some(_), ProfileOutcome::Passes(_) | ProfileOutcome::Refused(_)) => true,
+            (None, ProfileOutcome::Fails(_)) => {
                 self.doubted = Some((profile, rechecks));
                 rechecks >= FAILED_RECHECKS
             }
@@ -61,22 +71,23 @@ impl Rota {
         }
     }
 
-    fn fate_of(&self, profile: &Profile) -> Option<&Fate> {
-        self.survey.fates.iter().find(|(own, _)| *own == profile).map(|(_, fate)| fate)
+    fn outcome_of(&self, profile: &Profile) -> Option<&ProfileOutcome> {
+        self.survey.outcomes.iter().find(|(own, _)| *own == profile).map(|(_, outcome)| outcome)
     }
 
     /// Takes in a spot check. `false` if a verdict may have changed, so that all must be sent again.
-    pub fn confirm(&mut self, checked: Vec<(&'static Profile, Fate)>) -> bool {
+    pub fn confirm(&mut self, checked: Vec<(&'static Profile, ProfileOutcome)>) -> bool {
         for (profile, fresh) in checked {
-            let Some((_, known)) = self.survey.fates.iter_mut().find(|(own, _)| *own == profile)
+            let Some((_, known)) = self.survey.outcomes.iter_mut().find(|(own, _)| *own == profile)
             else {
                 return false;
             };
             match (known, fresh) {
-                (Fate::Fails(known), Fate::Fails(fresh)) => {
+                (ProfileOutcome::Fails(known), ProfileOutcome::Fails(fresh)) => {
                     Arc::make_mut(known).sample = fresh.sample.clone()
                 }
-                (Fate::Fails(_), _) | (_, Fate::Fails(_) | Fate::Unsure) => return false,
+                (ProfileOutcome::Fails(_), _)
+                | (_, ProfileOutcome::Fails(_) | ProfileOutcome::Unsure) => return false,
                 (known, fresh) => *known = fresh,
             }
         }
@@ -97,12 +108,15 @@ mod tests {
     fn a_survey_lapses_when_its_profiles_its_verdict_or_its_address_change() {
         let (own, other) = (IpAddr::from([192, 0, 2, 1]), IpAddr::from([192, 0, 2, 2]));
         let [go, another, ..] = Profile::all() else { panic!("too few profiles") };
-        let survey = Survey { address: (own, 443).into(), fates: vec![(go, Fate::Passes(1_500))] };
-        let rota = Rota::new(survey, Usual::BothPass);
+        let survey = Survey {
+            address: (own, 443).into(),
+            outcomes: vec![(go, ProfileOutcome::Passes(1_500))],
+        };
+        let cache = ProfileCache::new(survey, BaselineOutcome::BothPass);
 
-        assert!(rota.applies(&[go], Usual::BothPass, &[other, own]));
-        assert!(!rota.applies(&[another], Usual::BothPass, &[own]));
-        assert!(!rota.applies(&[go], Usual::PostQuantumFails, &[own]));
-        assert!(!rota.applies(&[go], Usual::BothPass, &[other]));
+        assert!(cache.applies(&[go], BaselineOutcome::BothPass, &[other, own]));
+        assert!(!cache.applies(&[another], BaselineOutcome::BothPass, &[own]));
+        assert!(!cache.applies(&[go], BaselineOutcome::PostQuantumFails, &[own]));
+        assert!(!cache.applies(&[go], BaselineOutcome::BothPass, &[other]));
     }
 }

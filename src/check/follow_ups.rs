@@ -1,19 +1,19 @@
-//! Adds to a target's word what was learnt after its verdict: runtimes, hops, and a ticket's facts.
+//! Runs the client profiles and the trace after a target's diagnosis, and adds them to its findings.
 
 use std::{net::IpAddr, rc::Rc};
 
 use super::{
     Word,
-    bench::Round,
-    clients::ClientWatch,
+    clients::ProfileMonitor,
+    context::Round,
     leads::{quote, quote_profiles},
-    trace::TraceWatch,
+    trace::TraceMonitor,
 };
 use crate::{
     diagnose::{
         Verdict,
-        clients::Usual,
-        endpoint::{DialLog, Visit},
+        clients::BaselineOutcome,
+        endpoint::{Connections, DialLog},
         fault::{self, Attempts},
     },
     model::{
@@ -23,22 +23,22 @@ use crate::{
     report::wording::{clients, trace},
 };
 
-/// The inquiries that follow the path's, and what they remember.
+/// The client profiles and the trace, and what they remember from round to round.
 #[derive(Default)]
-pub struct SequelWatch {
-    clients: ClientWatch,
-    trace: TraceWatch,
+pub struct FollowUpMonitor {
+    clients: ProfileMonitor,
+    trace: TraceMonitor,
 }
 
-impl SequelWatch {
-    /// `listed` are the target's addresses, and `log` is that of the path's inquiry.
+impl FollowUpMonitor {
+    /// `listed` are the target's addresses, and `log` holds the round's connections.
     pub async fn observe(
         &mut self,
         target: &Target,
         listed: &[IpAddr],
         log: &DialLog,
         round: &Round<'_>,
-    ) -> Sequel {
+    ) -> FollowUps {
         let survey = Box::pin(self.clients.observe(target, listed, log, round)).await;
         let blocked = || survey.as_ref().and_then(|(_, survey)| fault::blocked_profile(survey));
         let (topic, fault) = match Attempts::of(log).to_trace() {
@@ -46,24 +46,29 @@ impl SequelWatch {
             fault => (Topic::Path, fault),
         };
         let trace = Box::pin(self.trace.observe(target, fault, round)).await;
-        Sequel { survey, trace: trace.map(|trace| (topic, trace)) }
+        FollowUps { survey, trace: trace.map(|trace| (topic, trace)) }
     }
 
-    /// Sends at most one profile, if the budget has room after `visit`. Says whether it agrees.
-    pub async fn recheck(&mut self, target: &Target, visit: &Visit, round: &Round<'_>) -> bool {
-        Box::pin(self.clients.recheck(target, visit, round)).await
+    /// Sends at most one profile, if the budget has room after `connections`. Says whether it agrees.
+    pub async fn recheck(
+        &mut self,
+        target: &Target,
+        connections: &Connections,
+        round: &Round<'_>,
+    ) -> bool {
+        Box::pin(self.clients.recheck(target, connections, round)).await
     }
 }
 
-/// What those inquiries have found.
+/// What they have found.
 #[derive(Clone, Default)]
-pub struct Sequel {
-    survey: Option<(Usual, Survey)>,
+pub struct FollowUps {
+    survey: Option<(BaselineOutcome, Survey)>,
     /// With the topic of the fault that was followed.
     trace: Option<(Topic, Trace)>,
 }
 
-impl Sequel {
+impl FollowUps {
     pub fn add_to(&self, word: &mut Word, target: &Target, log: &DialLog, plan: &Plan) {
         word.add(self.verdict(target, plan), plan);
         let all = Attempts::of(log);
@@ -77,7 +82,7 @@ impl Sequel {
                     quote_profiles(finding, target, survey, &attempts);
                     worst = Some(finding.level);
                 }
-                (Topic::Path, Some((usual, survey))) if *usual != Usual::BothPass => {
+                (Topic::Path, Some((usual, survey))) if *usual != BaselineOutcome::BothPass => {
                     quote(finding, topic, target, &attempts);
                     clients::add_runtimes(finding, survey);
                     worst = Some(finding.level);
@@ -112,8 +117,9 @@ impl Sequel {
         if self.survey.is_some() || plan.clients.profiles().is_empty() {
             verdict.judge(Subject::of(&target.name, Topic::Clients));
         }
-        if let Some((Usual::BothPass, survey)) = &self.survey
-            && let Some((profile, _)) = survey.fates.iter().find(|(_, fate)| fate.loss().is_some())
+        if let Some((BaselineOutcome::BothPass, survey)) = &self.survey
+            && let Some((profile, _)) =
+                survey.outcomes.iter().find(|(_, outcome)| outcome.loss().is_some())
         {
             let level = if plan.clients.names(profile) { Level::Failure } else { Level::Warning };
             let cause = ClientsBlocked { endpoint: target.authority(), survey: survey.clone() };

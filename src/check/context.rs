@@ -1,4 +1,4 @@
-//! What all monitors share, and one round's use of it.
+//! Holds the limits and caches that all monitors share.
 
 use std::{cell::Cell, net::SocketAddr, time::Duration};
 
@@ -7,43 +7,43 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{cache::Cache, desk::Desks, limits::Limits};
+use super::{address_state::AddressStates, cache::Cache, limits::Limits};
 use crate::{
     diagnose::{
-        clients::Usual,
+        clients::BaselineOutcome,
         dns::{Choice, LookedUp},
-        trace::TraceInquiry,
+        trace::TracePlanner,
     },
-    model::{Fate, Plan, Profile, Trace},
+    model::{Plan, Profile, ProfileOutcome, Trace},
     probe::{self, KeptSocket},
 };
 
-pub struct Bench {
+pub struct ProbeContext {
     pub(super) limits: Limits,
-    pub(super) desks: Desks,
+    pub(super) peers: AddressStates,
     /// The server that the DNS monitor last found fit for lookups.
     pub(super) resolver: watch::Sender<Choice>,
     pub(super) kept_socket: KeptSocket,
     /// By name. `None` when no server answers.
     pub(super) lookups: Cache<String, Option<LookedUp>>,
     /// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
-    pub(super) surveys: Cache<SurveyKey, Vec<(&'static Profile, Fate)>>,
-    pub(super) traces: Cache<TraceInquiry, Trace>,
+    pub(super) surveys: Cache<SurveyKey, Vec<(&'static Profile, ProfileOutcome)>>,
+    pub(super) traces: Cache<TracePlanner, Trace>,
     /// DNS queries sent so far.
     pub(super) queries: Cell<u32>,
     on_progress: Box<dyn Fn()>,
 }
 
 /// The address, the authority beyond it if it is a proxy's, the symptoms, and the profiles to send.
-type SurveyKey = (SocketAddr, Option<String>, Usual, Vec<&'static Profile>);
+type SurveyKey = (SocketAddr, Option<String>, BaselineOutcome, Vec<&'static Profile>);
 
-impl Bench {
+impl ProbeContext {
     /// `on_progress` is called whenever an experiment ends or stalls.
     pub fn new(on_progress: impl Fn() + 'static) -> Self {
         probe::warm_up();
         Self {
             limits: Limits::new(),
-            desks: Desks::default(),
+            peers: AddressStates::default(),
             resolver: watch::Sender::new(Choice::Undecided),
             kept_socket: KeptSocket::default(),
             lookups: Cache::new(),
@@ -58,19 +58,19 @@ impl Bench {
 /// One round of one monitor.
 pub(super) struct Round<'a> {
     pub plan: &'a Plan,
-    pub bench: &'a Bench,
+    pub context: &'a ProbeContext,
     /// Monitors that start together have the same one, and so share their lookups.
     pub began: Instant,
-    /// Spoilt attempts that were made again, and so are in no log.
+    /// Attempts that met a local error and were made again, and so are in no log.
     pub redone: Cell<usize>,
 }
 
 impl Round<'_> {
     pub fn note_progress(&self) {
-        (self.bench.on_progress)();
+        (self.context.on_progress)();
     }
 
-    /// Makes an experiment again while the probe's own limits spoil it, so that they cost time and
+    /// Repeats an experiment after a local error, such as running out of descriptors, so that it costs time and
     /// not the verdict. What the network does to it is never retried.
     pub async fn measure<O, F: Future<Output = O>>(
         &self,
