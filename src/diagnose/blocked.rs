@@ -109,3 +109,60 @@ impl Reachability {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Code, Handshake, Host, Proxy, ProxyKind};
+
+    fn tried(end: Option<(Step, Failure)>, received_bytes: usize) -> Tried {
+        let attempt = Attempt {
+            failure: end.map(|(step, cause)| StepFailure { step, cause }),
+            handshake: Some(Handshake { received_bytes, ..Handshake::default() }),
+            ..Attempt::default()
+        };
+        Tried { address: ([192, 0, 2, 1], 443).into(), attempt, is_behind_a_sidecar: false }
+    }
+
+    #[test]
+    fn each_ending_of_a_connection() {
+        use Reachability::{Reached, Silent, Stopped, Unknown};
+        let direct = Target::example("a.test");
+        let (host, kind) = (Host::Name("proxy.test".into()), ProxyKind::Http);
+        let proxy =
+            Proxy { host, kind, port: 1, pinned: Vec::new(), credentials: None, source: "" };
+        let proxied = Target { via: Via::Proxy(proxy), ..direct.clone() };
+        for (target, step, cause, received, expected) in [
+            (&direct, Step::Connect, Failure::Refused, 0, Stopped),
+            (&direct, Step::Connect, Failure::Timeout, 0, Silent),
+            (&direct, Step::Connect, Failure::Local(String::new()), 0, Unknown),
+            (&direct, Step::Handshake, Failure::Reset, 0, Stopped),
+            (&direct, Step::Handshake, Failure::Reset, 1, Reached),
+            (&direct, Step::Certificate, Failure::BadCertificate, 0, Reached),
+            (&proxied, Step::Connect, Failure::Refused, 0, Unknown),
+            (&proxied, Step::Proxy, Failure::Status(403), 0, Stopped),
+            (&proxied, Step::Proxy, Failure::SocksRule, 0, Stopped),
+            (&proxied, Step::Proxy, Failure::Status(407), 0, Unknown),
+            (&proxied, Step::Proxy, Failure::Status(500), 0, Unknown),
+        ] {
+            let tried = tried(Some((step, cause)), received);
+            assert_eq!(Reachability::of(target, &tried), expected, "{tried:?}");
+        }
+    }
+
+    #[test]
+    fn one_open_address_fails_and_one_unknown_leaves_it_unjudged() {
+        let (open, silent) = (tried(None, 0), tried(Some((Step::Connect, Failure::Timeout)), 0));
+        let refused = tried(Some((Step::Connect, Failure::Refused)), 0);
+        let sidecar = Tried { is_behind_a_sidecar: true, ..open.clone() };
+        let beside_silence = |other: &Tried| {
+            let (target, mut verdict) = (Target::example("a.test"), Verdict::default());
+            let only_silence = judge(&target, &[silent.clone(), other.clone()], &mut verdict);
+            (verdict.has(Code::UnexpectedlyReachable), !verdict.judged.is_empty(), only_silence)
+        };
+        assert_eq!(beside_silence(&open), (true, true, false));
+        assert_eq!(beside_silence(&refused), (false, true, false));
+        assert_eq!(beside_silence(&silent), (false, true, true));
+        assert_eq!(beside_silence(&sidecar), (false, false, false));
+    }
+}

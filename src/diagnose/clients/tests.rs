@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::model::{Change, Extension, Handshake, Profile, State, StepFailure};
+use crate::model::{Change, Extension, Handshake, Profile, State, StepFailure, Survey};
 
 #[test]
 fn names_the_one_change_that_lets_a_hello_through() {
@@ -41,6 +41,31 @@ fn a_lost_control_asks_for_more_evidence_and_many_leave_it_open() {
         });
         assert_eq!(outcomes[0].1.loss().is_some(), is_named, "{lost_controls}");
     }
+}
+
+#[test]
+fn a_clean_path_needs_six_repeats_beside_eight_controls() {
+    let outcomes = survey(&Profile::all()[..1], |probe| probe.hello.is_some());
+    let loss = outcomes[0].1.loss().unwrap();
+    assert_eq!((loss.attempts, loss.controls), (6, (8, 8)));
+}
+
+#[test]
+fn a_recheck_believes_one_answer_but_only_the_third_failure_in_a_row() {
+    let profiles = &Profile::all()[..2];
+    let blocked = survey(&profiles[..1], |probe| probe.hello.is_some()).remove(0).1;
+    let passes = ProfileOutcome::Passes(1_500);
+    let outcomes = vec![(&profiles[0], blocked.clone()), (&profiles[1], passes.clone())];
+    let survey = Survey { address: ([192, 0, 2, 1], 443).into(), outcomes };
+    let mut cache = ProfileCache::new(survey, BaselineOutcome::BothPass);
+
+    assert_eq!(cache.next_to_recheck(), Some(&profiles[0]));
+    assert!(!cache.is_contradicted_by(&profiles[0], &blocked));
+    assert!(cache.is_contradicted_by(&profiles[0], &passes));
+    let changes = [&blocked, &blocked, &passes, &blocked, &blocked, &blocked]
+        .map(|fresh| cache.is_contradicted_by(&profiles[1], fresh));
+    assert_eq!(changes, [false, false, false, false, false, true]);
+    assert_eq!(cache.next_to_recheck(), Some(&profiles[1]));
 }
 
 #[test]

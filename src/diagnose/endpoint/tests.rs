@@ -1,24 +1,26 @@
 //! The rules against imagined paths: a function from each experiment to its observation.
 
+mod certificates;
 mod chance;
 mod edges;
 mod rechecks;
 mod requests;
 mod signs;
+mod timing;
 
-use std::{collections::BTreeSet, net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Addresses, Connections, DialLog, HistoryUpdate, ProbePlanner, TargetHistory};
+use super::{Addresses, Connections, DialLog, HistoryUpdate, ProbePlanner, TargetHistory, Time};
 use crate::{
-    check::{Board, Word},
-    diagnose::{Coverage, rehearsal::rehearse},
+    diagnose::{Coverage, Verdict, clock, rehearsal::rehearse},
     model::{
-        Attempt, Certificate, CertificateProblem, CheckStatus, Code, Dial, Failure, Handshake,
-        Hello, Host, HttpReply, Level, Override, Plan, Proxy, Purpose, Report, Request, Route,
-        Shape, Status, Step, StepFailure, Subject, Target, Topic, Via,
+        AddressDetails, Attempt, BlockSign, Candidate, Cause, Certificate, CertificateProblem,
+        CheckStatus, Code, Dial, Direction, Failure, Handshake, Hello, Host, HttpReply, Level,
+        PathCause, PathEvidence, PathFault, Proxy, ProxyKind, Purpose, Reach, Request, Route,
+        SegmentLimit, ServiceCause, Shape, Step, StepFailure, Subject, Target, Topic, Via,
     },
 };
 
@@ -83,20 +85,50 @@ fn retried(mut attempt: Attempt) -> Attempt {
     attempt
 }
 
+const TIMEOUT: Duration = Duration::from_secs(5);
+
 fn address(host: u8) -> SocketAddr {
     ([10, 0, 0, host], 443).into()
 }
 
 struct Conclusion {
-    report: Report,
+    verdict: Verdict,
+    details: Vec<AddressDetails>,
     update: HistoryUpdate,
-    judged: BTreeSet<Subject>,
     connections: Connections,
+}
+
+impl Conclusion {
+    fn path_faults(&self) -> impl Iterator<Item = &PathFault> {
+        self.verdict.causes.iter().filter_map(|named| match &named.cause {
+            Cause::Path(fault) => Some(&**fault),
+            _ => None,
+        })
+    }
+
+    fn path_causes(&self) -> Vec<PathCause> {
+        self.path_faults().map(|fault| fault.cause.clone()).collect()
+    }
+
+    fn service_causes(&self) -> impl Iterator<Item = &ServiceCause> {
+        self.verdict.causes.iter().filter_map(|named| match &named.cause {
+            Cause::Service(cause) => Some(&**cause),
+            _ => None,
+        })
+    }
+
+    fn evidence(&self) -> &PathEvidence {
+        &self.path_faults().next().unwrap().cases[0].evidence
+    }
+
+    fn has_judged(&self, topic: Topic) -> bool {
+        self.verdict.judged.iter().any(|subject| subject.topic == topic)
+    }
 }
 
 struct Trial {
     coverage: Coverage,
-    plan: Plan,
+    target: Target,
     history: TargetHistory,
     addresses: u8,
     also: Vec<SocketAddr>,
@@ -105,11 +137,9 @@ struct Trial {
 
 impl Trial {
     fn new() -> Self {
-        let plan =
-            Plan { timeout: Duration::from_secs(5), targets: vec![pinned()], ..Plan::default() };
         Self {
             coverage: Coverage::All,
-            plan,
+            target: pinned(),
             history: TargetHistory::default(),
             addresses: 1,
             also: Vec::new(),
@@ -118,7 +148,7 @@ impl Trial {
     }
 
     fn run(&self, path: impl FnMut(&Dial) -> Attempt) -> (Conclusion, Vec<Dial>) {
-        let target = &self.plan.targets[0];
+        let target = &self.target;
         let listed: Vec<_> = (1..=self.addresses)
             .map(address)
             .chain(self.also.clone())
@@ -129,18 +159,23 @@ impl Trial {
             target,
             addresses: &addresses,
             history: &self.history,
-            timeout: self.plan.timeout,
+            timeout: TIMEOUT,
         };
         let log = connect(self.seed, |log| planner.wanted(log), path);
         let sent = log.iter().map(|(dial, _)| *dial).collect();
         let (connections, now) = (Connections { addresses, log }, Timestamp::UNIX_EPOCH);
-        let mut board = Board::default();
-        board.hear_dates(&target.name, &connections);
-        let (word, update) =
-            Word::of_target(target, &self.history, &connections, board.time(now), &self.plan);
-        let judged = word.judged.clone();
-        let report = board.with_one(word, &self.plan, now);
-        (Conclusion { report, update, judged, connections }, sent)
+        let (mut verdict, mut of_clock) = (Verdict::default(), Verdict::default());
+        let replies: Vec<_> = connections.replies().map(|replies| ("a.test", replies)).collect();
+        let time = Time { now, skew: clock::judge(&replies, &mut of_clock) };
+        let planner = ProbePlanner {
+            target,
+            addresses: &connections.addresses,
+            history: &self.history,
+            timeout: TIMEOUT,
+        };
+        let (update, details) = super::judge(&planner, &connections.log, time, &mut verdict);
+        verdict.causes.extend(of_clock.causes);
+        (Conclusion { verdict, details, update, connections }, sent)
     }
 
     fn codes(&self, path: impl FnMut(&Dial) -> Attempt) -> String {
@@ -169,85 +204,109 @@ fn pinned() -> Target {
     Target { pinned: vec![address(1).ip()], ..Target::example("a.test") }
 }
 
+/// Each once, failures first.
 fn codes(conclusion: &Conclusion) -> String {
-    conclusion
-        .report
-        .findings
-        .iter()
-        .map(|finding| finding.code.as_str())
-        .collect::<Vec<_>>()
-        .join(" ")
+    let mut causes: Vec<_> = conclusion.verdict.causes.iter().collect();
+    causes.sort_by_key(|named| named.level != Level::Failure);
+    let mut codes: Vec<_> = causes.iter().map(|named| named.cause.code().name()).collect();
+    codes.dedup();
+    codes.join(" ")
 }
+
+fn behind_a_proxy(credentials: Option<[Vec<u8>; 2]>) -> Trial {
+    let (host, kind) = (Host::Address(address(1).ip()), ProxyKind::Http);
+    let proxy =
+        Proxy { host, port: 443, pinned: Vec::new(), kind, credentials, source: "HTTPS_PROXY" };
+    Trial { target: Target { via: Via::Proxy(proxy), ..pinned() }, ..Trial::new() }
+}
+
+fn not_sent(step: Step, cause: Failure) -> PathCause {
+    PathCause::NotSent(StepFailure { step, cause })
+}
+
+const OUTBOUND: PathCause = PathCause::BlackHole(Direction::Outbound, Reach::BeforeAnyRelay);
+const INBOUND: PathCause = PathCause::BlackHole(Direction::Inbound, Reach::BeforeAnyRelay);
+const NO_KNOWN_CAUSE: PathCause = PathCause::Inconclusive(&[]);
 
 #[test]
 fn reads_the_table() {
-    for (row, expected) in [
-        ("ooooo", ""),
-        ("oosss", ""),
-        ("ossss", "tls_split_hello_dropped"),
-        ("orrrr", "tls_split_hello_dropped"),
-        ("oxxxx", "tls_split_hello_dropped"),
-        ("assss", "tls_split_hello_dropped"),
-        ("ossoo", "path_mtu_black_hole"),
-        ("osooo", "path_mtu_black_hole"),
-        ("osaoo", "path_mtu_black_hole"),
-        ("asaao", "path_mtu_black_hole"),
-        ("sssso", "path_mtu_black_hole"),
-        ("ossos", "tls_large_hello_dropped"),
-        ("oaaoa", "tls_large_hello_dropped"),
-        ("oaooa", "tls_post_quantum_rejected"),
-        ("orrao", "tls_handshake_failed"),
-        ("sssss", "tls_handshake_blocked"),
-        ("rrrrr", "tls_handshake_blocked"),
-        ("sssssoss", "tls_split_hello_dropped path_mtu_black_hole"),
-        ("srrrrorr", "tls_split_hello_dropped path_mtu_black_hole"),
-        ("sassaooo", "tls_post_quantum_rejected path_mtu_black_hole"),
-        ("aoaao", "tls_classical_rejected"),
-        ("rorro", "tls_handshake_failed"),
-        ("orroo", "tls_handshake_failed"),
-        ("ososs", "tls_handshake_failed"),
-        ("rrorr", "tls_handshake_failed"),
-        ("rrror", "tls_handshake_failed"),
-        ("aaaaa", "tls_handshake_failed"),
-        ("ccccc", "tls_handshake_failed"),
-        ("ddddd", "tls_handshake_failed"),
-        ("osLLL", ""),
-        ("osTTT", "intermittent_failure"),
-        ("xxxxx", "tls_name_mismatch"),
-        ("xssss", "tls_split_hello_dropped tls_name_mismatch"),
-        ("T", "tcp_timeout"),
-        ("R", "tcp_refused"),
-        ("TU", "tcp_unreachable"),
-        ("L", ""),
+    use Candidate::*;
+    use PathCause::*;
+    let unreachable = Failure::Unreachable("no route to host".into());
+    for (rows, expected) in [
+        ("ooooo oosss osLLL xxxxx L", vec![]),
+        ("ossss orrrr oxxxx assss xssss", vec![SplitDropped]),
+        ("ossoo", vec![OUTBOUND]),
+        ("osooo osaoo asaao sssso", vec![INBOUND]),
+        ("ossos oaaoa", vec![LargeDropped]),
+        ("oaooa", vec![PostQuantumRejected]),
+        ("orrao rorro orroo ososs rrorr rrror", vec![NO_KNOWN_CAUSE]),
+        ("sssss", vec![Blocked(BlockSign::Unacknowledged)]),
+        ("rrrrr", vec![Blocked(BlockSign::RefusedAfterName)]),
+        ("sssssoss srrrrorr", vec![SplitDropped, INBOUND]),
+        ("sassaooo", vec![PostQuantumRejected, INBOUND]),
+        ("sssssoso", vec![LargeDropped, INBOUND]),
+        ("aoaao", vec![ClassicalRejected]),
+        ("aaaaa", vec![Inconclusive(&[ServerRefuses, NameFilter])]),
+        ("ccccc", vec![Inconclusive(&[NoBackend, WantsProxyHeader, NameFilter])]),
+        ("ddddd", vec![Inconclusive(&[HungServer, AnswerFilter])]),
+        ("osTTT", vec![Intermittent]),
+        ("T", vec![not_sent(Step::Connect, Failure::Timeout)]),
+        ("R", vec![not_sent(Step::Connect, Failure::Refused)]),
+        ("TU UT", vec![not_sent(Step::Connect, unreachable)]),
     ] {
-        for seed in 0..8 {
-            assert_eq!(
-                Trial { seed, ..Trial::new() }.codes(|dial| steady(row, dial)),
-                expected,
-                "{row}, seed {seed}"
-            );
+        for (row, seed) in rows.split(' ').flat_map(|row| (0..8).map(move |seed| (row, seed))) {
+            let (conclusion, _) = Trial { seed, ..Trial::new() }.run(|dial| steady(row, dial));
+            assert_eq!(conclusion.path_causes(), expected, "{row}, seed {seed}");
+            let has_bad_name = conclusion.verdict.has(Code::TlsNameMismatch);
+            assert_eq!(has_bad_name, row.starts_with('x'), "{row}, seed {seed}");
         }
     }
 }
 
 #[test]
-fn a_black_hole_has_a_direction_and_an_exact_size() {
-    for (row, direction) in
-        [("ossoo", "outbound"), ("osooo", "inbound"), ("sssso", "inbound"), ("sssssoss", "inbound")]
-    {
+fn each_fault_costs_what_its_proof_needs() {
+    let cost = |row| Trial::new().run(|dial| steady(row, dial)).1.len();
+    assert_eq!(["o", "x", "R", "T", "ossss"].map(cost), [2, 2, 8, 22, 15]);
+}
+
+#[test]
+fn a_black_hole_has_an_exact_size() {
+    for row in ["ossoo", "osooo", "sssso", "sssssoss"] {
         let (conclusion, _) = Trial::new().run(|dial| steady(row, dial));
-        let finding = conclusion
-            .report
-            .findings
-            .iter()
-            .find(|finding| finding.is(Code::PathMtuBlackHole))
-            .unwrap();
-        assert!(finding.evidence[0].contains(direction), "{row}: {finding:?}");
-        assert!(
-            finding.evidence[1].contains("MSS 1360, which makes packets of 1400 bytes"),
-            "{row}: {finding:?}"
-        );
+        let limit = SegmentLimit { bytes: 1_360, is_exact: true };
+        assert_eq!(conclusion.evidence().largest_segment, Some(limit), "{row}");
     }
+}
+
+#[test]
+fn a_refused_login_is_the_nodes_finding_and_is_not_repeated() {
+    for (status, cause, connections) in [
+        (407, PathCause::ProxyWantsCredentials, 2),
+        (401, PathCause::ProxyWantsCredentials, 2),
+        (403, not_sent(Step::Proxy, Failure::Status(403)), 8),
+    ] {
+        let failure = Some(StepFailure { step: Step::Proxy, cause: Failure::Status(status) });
+        let (conclusion, sent) =
+            behind_a_proxy(None).run(|_| Attempt { failure: failure.clone(), ..attempt('P') });
+        assert_eq!((conclusion.path_causes(), sent.len()), (vec![cause], connections));
+        assert_eq!(conclusion.verdict.causes[0].target.is_some(), status == 403);
+    }
+}
+
+#[test]
+fn a_bare_connection_is_not_judged_where_the_first_hop_answers() {
+    let trial = Trial { target: Target { tls: false, ..pinned() }, ..Trial::new() };
+    let run = |connect, first_hop| {
+        let is_first_hop = |dial: &Dial| dial.purpose == Purpose::FindSidecar;
+        let (conclusion, sent) =
+            trial.run(|dial| attempt(if is_first_hop(dial) { first_hop } else { connect }));
+        let status = conclusion.verdict.lines[0].0.status;
+        (status, conclusion.has_judged(Topic::Path), sent.iter().any(is_first_hop))
+    };
+    assert_eq!(run('o', 'U'), (CheckStatus::Ok, true, true));
+    assert_eq!(run('o', 'o'), (CheckStatus::Skipped, false, true));
+    assert_eq!(run('R', 'o'), (CheckStatus::Failure, true, false));
 }
 
 #[test]
@@ -279,16 +338,7 @@ fn an_outage_that_starts_mid_round_is_no_firewall() {
 
 #[test]
 fn a_proxy_is_a_relay() {
-    let proxy = Proxy {
-        host: Host::Address(address(1).ip()),
-        port: 443,
-        pinned: Vec::new(),
-        kind: crate::model::ProxyKind::Http,
-        credentials: None,
-        source: "HTTPS_PROXY",
-    };
-    let mut trial = Trial::new();
-    trial.plan.targets[0].via = Via::Proxy(proxy);
+    let trial = behind_a_proxy(None);
     for (row, expected) in [
         ("ossss", "tls_split_hello_dropped"),
         ("okkok", "tls_large_hello_dropped"),
@@ -341,11 +391,7 @@ fn the_agent_tries_other_addresses_only_when_its_turn_fails() {
         let trial = Trial { addresses: 3, coverage: Coverage::InTurn(turn), ..Trial::new() };
         let (conclusion, _) =
             trial.run(|dial| attempt(if dial.address == address(2) { 'R' } else { 'o' }));
-        (
-            conclusion.report.details.targets[0].addresses.len(),
-            codes(&conclusion),
-            conclusion.update.failing.clone(),
-        )
+        (conclusion.details.len(), codes(&conclusion), conclusion.update.failing.clone())
     };
     assert_eq!(tried(0), (1, String::new(), vec![]));
     assert_eq!(tried(1), (3, "some_addresses_failing".into(), vec![address(2)]));
@@ -355,7 +401,7 @@ fn the_agent_tries_other_addresses_only_when_its_turn_fails() {
 fn one_diagnosis_serves_all_addresses_that_behave_alike() {
     let (conclusion, sent) = Trial { addresses: 4, ..Trial::new() }.run(|it| steady("ossss", it));
     assert_eq!((codes(&conclusion).as_str(), sent.len()), ("tls_split_hello_dropped", 15 + 3 * 3));
-    let matrix = &conclusion.report.details.targets[0].addresses[3].hellos;
+    let matrix = &conclusion.details[3].hellos;
     assert_eq!(matrix.iter().map(|row| row.passed).collect::<Vec<_>>(), [4, 0, 0, 0, 0]);
 }
 
@@ -364,7 +410,7 @@ fn a_request_is_sent_once_and_repeated_only_to_believe_a_failure() {
     let run = |row: &str, expected: Option<u16>, answers: &str| {
         let expected_status = Vec::from_iter(expected);
         let mut trial = Trial::new();
-        trial.plan.targets[0].request =
+        trial.target.request =
             Some(Request { path_and_query: "/".into(), expected_status, ..Request::default() });
         let mut answers = answers.chars().cycle();
         let now = Timestamp::UNIX_EPOCH;
@@ -398,46 +444,14 @@ fn a_request_is_sent_once_and_repeated_only_to_believe_a_failure() {
 }
 
 #[test]
-fn policy_decides_the_level_of_findings_checks_and_success() {
-    let run = |warn_only, level: Option<Option<Level>>| {
-        let mut trial = Trial::new();
-        trial.plan.targets[0].warn_only = warn_only;
-        trial
-            .plan
-            .overrides
-            .extend(level.map(|level| Override::new(Code::TlsSplitHelloDropped, level)));
-        let report = trial.run(|dial| steady("ossss", dial)).0.report;
-        (
-            report.findings.first().map(|finding| finding.level),
-            report.checks[1].status,
-            report.details.targets[0].success,
-        )
-    };
-    assert_eq!(run(false, None), (Some(Level::Failure), CheckStatus::Failure, Some(false)));
-    assert_eq!(run(true, None), (Some(Level::Warning), CheckStatus::Warning, Some(true)));
-    assert_eq!(
-        run(true, Some(Some(Level::Failure))),
-        (Some(Level::Failure), CheckStatus::Failure, Some(false))
-    );
-    assert_eq!(run(false, Some(None)), (None, CheckStatus::Ignored, Some(true)));
-}
-
-#[test]
 fn what_was_not_measured_is_not_judged() {
     for row in ["L", "Lo", "oL", "osLLL"] {
         let (conclusion, _) = Trial::new().run(|dial| steady(row, dial));
-        assert!(conclusion.judged.iter().all(|subject| subject.topic != Topic::Path), "{row}");
-        assert_eq!(conclusion.report.details.targets[0].success, None, "{row}");
-        assert_eq!(conclusion.report.status, Status::Unknown, "{row}");
+        assert!(!conclusion.has_judged(Topic::Path), "{row}");
     }
-    assert!(
-        !Trial::new()
-            .run(|dial| attempt(if dial.attempt == 0 { 'L' } else { 'o' }))
-            .0
-            .report
-            .details
-            .incomplete
-    );
+    let (conclusion, _) =
+        Trial::new().run(|dial| attempt(if dial.attempt == 0 { 'L' } else { 'o' }));
+    assert!(conclusion.has_judged(Topic::Path));
 }
 
 const NAMED: [Code; 5] = [
@@ -460,13 +474,12 @@ proptest! {
     ) {
         let mut letters = letters.chars().cycle();
         let (conclusion, _) = Trial { addresses, seed, ..Trial::new() }.run(|_| attempt(letters.next().unwrap()));
-        let findings = &conclusion.report.findings;
-        let among = |codes: &[Code]| findings.iter().filter(|finding| codes.iter().any(|code| finding.is(*code))).count();
+        let among = |codes: &[Code]| codes.iter().filter(|code| conclusion.verdict.has(**code)).count();
         let whole_target = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable, Code::TlsHandshakeBlocked, Code::SomeAddressesFailing];
         prop_assert!(among(&whole_target) <= 1);
         prop_assert!(among(&[Code::IntermittentFailure]) == 0 || among(&NAMED) + among(&whole_target) == 0);
         prop_assert!(addresses > 1 || among(&NAMED[..3]) <= 1);
-        prop_assert!(findings.iter().all(|finding| !finding.evidence.is_empty()));
+        prop_assert!(conclusion.path_faults().all(|fault| !fault.cases.is_empty()));
     }
 
     #[test]

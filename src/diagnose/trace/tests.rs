@@ -41,6 +41,50 @@ fn no_hop_is_named_without_a_sign() {
     assert_eq!(control_dies_too, Err(Unlocated::Unsteady));
 }
 
+#[test]
+fn a_syn_is_followed_to_where_it_is_lost_or_rejected() {
+    let beyond_two_routers = |end: HopReply| {
+        let network = |probe: &HopProbe| match probe.limit {
+            HopLimit::Outbound(hop @ ..=2) => HopReply::Expired(router(hop).address),
+            _ => end.clone(),
+        };
+        let place = run(&TracePlanner { failing: None, ..planner() }, network).place;
+        place.map(|place| (place.lost, place.after, place.before))
+    };
+    let rejected_by = |hop| HopReply::Rejected(router(hop).address.unwrap());
+    let (second, unnamed) = (Some(router(2)), Some(Hop { number: 3, address: None }));
+    for (end, expected) in [
+        (HopReply::Silent, Ok((Lost::Syn, second, None))),
+        (rejected_by(3), Ok((Lost::RejectedSyn, second, Some(router(3))))),
+        (rejected_by(2), Ok((Lost::RejectedSyn, second, second))),
+        (HopReply::Reset, Ok((Lost::RejectedSyn, second, unnamed))),
+        (HopReply::Delivered, Err(Unlocated::Unsteady)),
+    ] {
+        assert_eq!(beyond_two_routers(end), expected);
+    }
+    let everywhere = |reply: HopReply| {
+        run(&TracePlanner { failing: None, ..planner() }, |_| reply.clone()).place
+    };
+    assert_eq!(everywhere(HopReply::Reset), Err(Unlocated::AnsweredAtFirstHop));
+    assert_eq!(everywhere(HopReply::Delivered), Err(Unlocated::AnsweredAtFirstHop));
+    assert_eq!(everywhere(HopReply::Silent), Err(Unlocated::NoRouterAnswers));
+}
+
+#[test]
+fn the_time_to_live_of_a_reset_is_measured_exactly() {
+    for (reset, endpoint) in [(1, 60), (63, 60), (255, 254), (0, 60)] {
+        let network = |probe: &HopProbe| match (&probe.packet, probe.limit) {
+            (_, HopLimit::Outbound(_)) => path(probe, 4, 2, &[]),
+            (Packet::Syn, HopLimit::Inbound(least)) if least <= endpoint => HopReply::Delivered,
+            (Packet::WholeHello(_), HopLimit::Inbound(least)) if least <= reset => HopReply::Reset,
+            _ => HopReply::Silent,
+        };
+        let origin = run(&TracePlanner { is_reset: true, ..planner() }, network).reset;
+        let expected = (reset > 0).then_some((reset, endpoint));
+        assert_eq!(origin.map(|origin| (origin.reset, origin.endpoint)), expected);
+    }
+}
+
 /// The failing hello gets no further than `last_reached`.
 fn path(probe: &HopProbe, distance: u8, last_reached: u8, mute: &[u8]) -> HopReply {
     let HopLimit::Outbound(hop) = probe.limit else { panic!("nothing was reset") };
@@ -53,16 +97,23 @@ fn path(probe: &HopProbe, distance: u8, last_reached: u8, mute: &[u8]) -> HopRep
 }
 
 fn trace(network: impl Fn(&HopProbe) -> HopReply) -> Result<Place, Unlocated> {
-    let planner = TracePlanner {
+    run(&planner(), network).place
+}
+
+fn planner() -> TracePlanner {
+    TracePlanner {
         address: (ENDPOINT, 443).into(),
         failing: Some(Profile::all()[0].hello.clone()),
         control: Some(Profile::broadest().hello.clone()),
         is_reset: false,
-    };
+    }
+}
+
+fn run(planner: &TracePlanner, network: impl Fn(&HopProbe) -> HopReply) -> Trace {
     let mut log = Log::default();
     loop {
         if let Some(trace) = planner.verdict(&log) {
-            return trace.place;
+            return trace;
         }
         for probe in planner.wanted(&log) {
             let reply = network(&probe);

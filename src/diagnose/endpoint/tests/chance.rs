@@ -65,7 +65,7 @@ fn one_lost_step_does_not_bend_the_measured_mtu() {
                 false => steady("ossoo", dial),
             }
         });
-        assert!(conclusion.report.findings[0].fix.starts_with("The path carries an MTU of 1400 "));
+        assert_eq!(conclusion.evidence().largest_segment.map(|limit| limit.bytes), Some(1_360));
     }
 }
 

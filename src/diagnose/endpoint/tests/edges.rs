@@ -1,11 +1,10 @@
 //! Requests, certificates and chance, where they meet the choice of addresses.
 
 use super::*;
-use crate::model::Status;
 
 fn with_request(mut trial: Trial) -> Trial {
     let request = Request { path_and_query: "/".into(), ..Request::default() };
-    trial.plan.targets[0].request = Some(request);
+    trial.target.request = Some(request);
     trial
 }
 
@@ -55,8 +54,8 @@ fn an_address_with_a_bad_certificate_stays_under_test() {
 #[test]
 fn a_request_that_was_not_measured_is_no_failure_and_no_pass() {
     let starved = |dial: &Dial| answering(dial, Err(Failure::Local("paused".into())));
-    let report = with_request(Trial::new()).run(starved).0.report;
-    assert_eq!((report.findings.len(), report.status), (0, Status::Unknown));
+    let (conclusion, _) = with_request(Trial::new()).run(starved);
+    assert!(conclusion.verdict.causes.is_empty() && !conclusion.has_judged(Topic::Request));
 }
 
 #[test]
@@ -83,43 +82,45 @@ fn addresses_with_one_cause_share_one_diagnosis() {
 #[test]
 fn localhost_needs_one_listener() {
     let mut trial = Trial { addresses: 2, ..Trial::new() };
-    trial.plan.targets[0].host = Host::Name("localhost".into());
+    trial.target.host = Host::Name("localhost".into());
     assert_eq!(trial.codes(|dial| attempt(if dial.address == address(1) { 'R' } else { 'o' })), "");
     assert_eq!(trial.codes(|_| attempt('R')), "tcp_refused");
 }
 
 #[test]
-fn a_family_is_blamed_only_when_all_of_it_fails() {
-    let trial =
-        Trial { addresses: 2, also: vec!["[fd00::1]:443".parse().unwrap()], ..Trial::new() };
-    let summary = |is_dead: &dyn Fn(&Dial) -> bool| {
-        trial
-            .run(|dial| attempt(if is_dead(dial) { 'T' } else { 'o' }))
-            .0
-            .report
-            .findings
-            .remove(0)
-            .summary
-    };
-    assert!(summary(&|dial| dial.address.is_ipv4()).ends_with("but not over IPv4"));
-    assert!(
-        summary(&|dial| dial.address == address(1)).ends_with("1 of its 3 addresses: 10.0.0.1")
-    );
+fn dead_addresses_are_named_beside_those_that_work() {
+    let path = |dial: &Dial| attempt(if dial.address == address(2) { 'T' } else { 'o' });
+    let (conclusion, _) = Trial { addresses: 3, ..Trial::new() }.run(path);
+    let reached = vec![address(1), address(3)];
+    assert_eq!(conclusion.path_causes(), [PathCause::SomeAddresses { reached }]);
+    let fault = conclusion.path_faults().next().unwrap();
+    assert_eq!((fault.cases.len(), fault.cases[0].address, fault.tried), (1, address(2), 3));
 }
 
 #[test]
-fn all_hellos_adds_three_lines_and_the_evidence_counts_only_the_wave() {
-    let trial = Trial {
-        history: TargetHistory { all_hellos: true, ..TargetHistory::default() },
-        ..Trial::new()
+fn addresses_beyond_the_cap_get_a_line() {
+    let skipped = |addresses| {
+        let lines = Trial { addresses, ..Trial::new() }.run(|_| attempt('o')).0.verdict.lines;
+        lines.iter().filter(|(line, _)| line.status == CheckStatus::Skipped).count()
     };
-    assert_eq!(trial.run(|_| attempt('o')).0.report.checks.len(), 2 + 3 + 1);
+    assert_eq!([8, 9].map(skipped), [0, 1]);
+}
+
+#[test]
+fn all_hellos_adds_three_lines_that_show_how_each_fared() {
+    let history = TargetHistory { all_hellos: true, ..TargetHistory::default() };
+    let (conclusion, _) = Trial { history, ..Trial::new() }.run(|dial| steady("oosoo", dial));
+    let passes = conclusion.verdict.lines.iter().map(|(line, _)| line.status == CheckStatus::Ok);
+    assert_eq!(passes.collect::<Vec<_>>(), [true, true, false, true, true, true]);
+}
+
+#[test]
+fn the_evidence_counts_only_the_hellos_that_were_compared() {
     let (conclusion, sent) = Trial::new().run(|dial| steady("sssso", dial));
     assert!(sent.iter().all(|dial| dial.hello != Some(Hello::SPLIT.in_small_segments())));
-    assert!(
-        conclusion.report.findings[0]
-            .evidence
-            .iter()
-            .any(|line| line.contains("4 of 4 failed (no answer in"))
-    );
+    let evidence = conclusion.evidence();
+    let classical = &evidence.records[0].endings[0];
+    assert_eq!((classical.times, classical.has_passed), (4, false));
+    assert_eq!((evidence.step, evidence.acknowledged), (Some(Step::Handshake), Some(false)));
+    assert_eq!((evidence.is_relayed, evidence.earlier_attempts), (false, 0));
 }

@@ -115,6 +115,58 @@ fn another_protocol_gets_a_handful_of_hellos_in_a_day() {
     assert_eq!(rounds.connections, 8);
 }
 
+#[test]
+fn a_refused_login_is_repeated_only_every_quarter_of_an_hour_in_the_end() {
+    let failure = Some(StepFailure { step: Step::Proxy, cause: Failure::Status(407) });
+    let refused = |_: &Dial| Attempt { failure: failure.clone(), ..attempt('P') };
+    let logins = |credentials| {
+        let mut rounds = Rounds::of(behind_a_proxy(credentials), refused);
+        rounds.take(10, refused);
+        rounds.connections = 0;
+        rounds.take(60, refused);
+        rounds.connections
+    };
+    assert_eq!([logins(Some([b"u".into(), b"p".into()])), logins(None)], [4, 120]);
+}
+
+#[test]
+fn four_misses_in_a_row_are_a_change_and_three_are_loss() {
+    let after = |losses| {
+        let mut rounds = Rounds::after(1, 0, |dial| steady("ossss", dial));
+        rounds.take(1, |dial| {
+            let is_lost = dial.hello == Some(Hello::CLASSICAL) && dial.attempt < losses;
+            if is_lost { attempt('r') } else { steady("ossss", dial) }
+        })
+    };
+    assert_eq!([3, 4].map(after), [".", "!"]);
+}
+
+#[test]
+fn one_failure_is_a_change_where_there_was_only_a_warning() {
+    let slow = |_: &Dial| super::timing::timed(1, 4_000);
+    let mut rounds = Rounds::after(1, 0, slow);
+    assert_eq!(rounds.take(3, slow), "...");
+    assert_eq!(
+        rounds.take(1, |dial| if dial.attempt == 0 { attempt('r') } else { slow(dial) }),
+        "!"
+    );
+}
+
+#[test]
+fn a_new_address_takes_over_unless_a_whole_group_has_left() {
+    let listed = |hosts: &[u8]| {
+        let routes: Vec<_> = hosts.iter().map(|host| (address(*host), Route::Present)).collect();
+        Addresses::choose(&routes, Coverage::All, &TargetHistory::default())
+    };
+    let chosen = |hosts| {
+        let path = |dial: &Dial| attempt(if dial.address == address(1) { 'R' } else { 'o' });
+        let mut rounds = Rounds::after(2, 0, path);
+        rounds.recheck.begin(&listed(hosts), rounds.now).map(|it| it.chosen().to_vec())
+    };
+    assert_eq!(chosen(&[1, 9]), Some(vec![address(1), address(9)]));
+    assert_eq!(chosen(&[2, 9]), None);
+}
+
 /// Rechecks, a minute apart, of a diagnosis.
 struct Rounds {
     trial: Trial,
@@ -160,6 +212,6 @@ impl Rounds {
 }
 
 fn planner<'a>(trial: &'a Trial, addresses: &'a Addresses) -> ProbePlanner<'a> {
-    let Trial { plan, history, .. } = trial;
-    ProbePlanner { target: &plan.targets[0], addresses, history, timeout: plan.timeout }
+    let Trial { target, history, .. } = trial;
+    ProbePlanner { target, addresses, history, timeout: TIMEOUT }
 }

@@ -6,34 +6,43 @@ use super::*;
 /// do not go as [`steady`] would have them. `k` is silence after an acknowledgement.
 #[test]
 fn further_experiments_decide_or_leave_the_cause_open() {
+    use Candidate::*;
+    use PathCause::*;
     use Shape::{Broadest, Fragment, LargeRetry, NotTls, Refusable, RefusablePostQuantum, Sized};
     let (full, medium) = (Sized(1_448), Sized(1_200));
     type Others<'a> = &'a [(Shape, char)];
-    let cases: [(&str, bool, Others<'_>, &str, &str); 22] = [
-        ("okkok", true, &[(full, 'o')], "tls_split_hello_dropped", "first hop"),
-        ("occoc", true, &[(full, 'o')], "tls_split_hello_dropped", "first hop"),
-        ("okkok", false, &[(full, 'o')], "tls_split_hello_dropped", "two TCP segments"),
-        ("okkok", true, &[(LargeRetry, 'k')], "path_mtu_black_hole", "outbound"),
-        ("ossos", false, &[(LargeRetry, 's')], "tls_large_hello_dropped", "never acknowledged"),
-        ("okkok", true, &[], "tls_large_hello_dropped", "as large as"),
-        ("okkok", true, &[(medium, 'o')], "tls_handshake_failed", "limits the size"),
-        ("okkok", false, &[(medium, 'o')], "tls_large_hello_dropped", "as large as"),
-        ("okkok", true, &[(LargeRetry, 'n')], "tls_handshake_failed", "black hole"),
-        ("okook", true, &[(RefusablePostQuantum, 'o')], "path_mtu_black_hole", "inbound"),
-        ("okook", true, &[], "tls_post_quantum_rejected", "key share"),
-        ("k", true, &[(Refusable, 'o')], "path_mtu_black_hole", "inbound"),
-        ("k", false, &[(Refusable, 'o')], "tls_handshake_failed", "drops the server's answer"),
-        ("k", true, &[], "tls_handshake_failed", "cannot reach the server"),
-        ("k", false, &[], "tls_handshake_failed", "PROXY header"),
-        ("k", true, &[(NotTls, 'o')], "tls_handshake_blocked", "plain HTTP"),
-        ("s", false, &[], "tls_handshake_blocked", "never acknowledged"),
-        ("c", true, &[], "tls_handshake_blocked", "as soon as the name"),
-        ("c", true, &[(Fragment, 'c')], "tls_handshake_failed", "cannot reach the server"),
-        ("r", false, &[(Fragment, 'r')], "tls_handshake_failed", "no healthy backend"),
-        ("r", false, &[(Fragment, 'r'), (NotTls, 'o')], "tls_handshake_blocked", "plain HTTP"),
-        ("a", false, &[(Broadest, 'o')], "tls_handshake_failed", "The path is sound"),
+    let [outbound, inbound] = [Direction::Outbound, Direction::Inbound]
+        .map(|direction| BlackHole(direction, Reach::BeyondRelay));
+    let cases: [(&str, bool, Others<'_>, PathCause); 22] = [
+        ("okkok", true, &[(full, 'o')], SplitDropped),
+        ("occoc", true, &[(full, 'o')], SplitDropped),
+        ("okkok", false, &[(full, 'o')], SplitDropped),
+        ("okkok", true, &[(LargeRetry, 'k')], outbound),
+        ("ossos", false, &[(LargeRetry, 's')], LargeDropped),
+        ("okkok", true, &[], LargeDropped),
+        ("okkok", true, &[(medium, 'o')], Inconclusive(&[SplitFirewall, SizeLimit])),
+        ("okkok", false, &[(medium, 'o')], LargeDropped),
+        ("okkok", true, &[(LargeRetry, 'n')], Inconclusive(&[BlackHoleBeyondRelay, SizeLimit])),
+        ("okook", true, &[(RefusablePostQuantum, 'o')], inbound.clone()),
+        ("okook", true, &[], PostQuantumRejected),
+        ("k", true, &[(Refusable, 'o')], inbound),
+        (
+            "k",
+            false,
+            &[(Refusable, 'o')],
+            Inconclusive(&[BlackHoleBeyondRelay, AnswerFilter, HungServer]),
+        ),
+        ("k", true, &[], Inconclusive(&[NameFilter, RelayCannotConnect, HungServer])),
+        ("k", false, &[], Inconclusive(&[HungServer, WantsProxyHeader, NameFilter])),
+        ("k", true, &[(NotTls, 'o')], Blocked(BlockSign::OtherProtocolAnswered)),
+        ("s", false, &[], Blocked(BlockSign::Unacknowledged)),
+        ("c", true, &[], Blocked(BlockSign::RefusedAfterName)),
+        ("c", true, &[(Fragment, 'c')], Inconclusive(&[RelayCannotConnect, NameFilter, NoBackend])),
+        ("r", false, &[(Fragment, 'r')], Inconclusive(&[NoBackend, WantsProxyHeader, NameFilter])),
+        ("r", false, &[(Fragment, 'r'), (NotTls, 'o')], Blocked(BlockSign::OtherProtocolAnswered)),
+        ("a", false, &[(Broadest, 'o')], OldServer),
     ];
-    for (row, is_relayed, others, code, words) in cases {
+    for (row, is_relayed, others, cause) in cases {
         for seed in 0..3 {
             let (conclusion, _) = Trial { seed, ..Trial::new() }.run(|dial| {
                 let shape = dial.hello.map(|hello| hello.shape);
@@ -45,9 +54,14 @@ fn further_experiments_decide_or_leave_the_cause_open() {
                     None => steady(row, dial),
                 }
             });
-            let finding = format!("{:?}", conclusion.report.findings);
-            assert_eq!(codes(&conclusion), code, "{row} {others:?}, seed {seed}");
-            assert!(finding.contains(words), "{row} {others:?}: {finding}");
+            assert_eq!(
+                conclusion.path_causes(),
+                std::slice::from_ref(&cause),
+                "{row} {others:?}, seed {seed}"
+            );
+            assert_eq!(conclusion.evidence().is_relayed, is_relayed, "{row} {others:?}");
+            let is_warning = conclusion.verdict.causes[0].level == Level::Warning;
+            assert_eq!(is_warning, cause == OldServer);
         }
     }
 }
@@ -57,41 +71,6 @@ fn another_name_that_passes_is_a_sign_of_an_allow_list() {
     let mut trial = Trial::new();
     trial.history.other_names.push((address(1), "b.test".into()));
     assert_eq!(trial.codes(|dial| steady("k", dial)), "tls_handshake_blocked");
-}
-
-#[test]
-fn time_is_a_finding_only_when_it_keeps_being_long() {
-    let timed = |millis: &dyn Fn(&Dial) -> (u64, u64)| {
-        Trial::new().codes(|dial| {
-            let (connect, handshake) = millis(dial);
-            let mut passed = attempt('o');
-            passed.timings.set(Step::Connect, Duration::from_millis(connect));
-            passed.timings.set(Step::Handshake, Duration::from_millis(handshake));
-            passed
-        })
-    };
-    let is_first = |dial: &Dial| dial.purpose == Purpose::Baseline;
-    assert_eq!(timed(&|_| (1, 4_000)), "endpoint_slow");
-    assert_eq!(timed(&|_| (1, 2_400)), "");
-    assert_eq!(timed(&|dial| (1, if is_first(dial) { 4_000 } else { 9 })), "");
-    assert_eq!(timed(&|_| (1_020, 20)), "tcp_connects_delayed");
-    assert_eq!(timed(&|_| (1_200, 1_200)), "", "a long round trip");
-    assert_eq!(timed(&|dial| (if is_first(dial) { 1_020 } else { 20 }, 20)), "", "a blip");
-    assert_eq!(timed(&|dial| (1_020, 20 + 250 * u64::from(dial.attempt % 2))), "", "random loss");
-}
-
-#[test]
-fn a_relay_that_gives_up_before_the_probe_does_has_met_silence() {
-    let found = Trial::new().codes(|dial| {
-        if dial.hello == Some(Hello::plain(Shape::RefusablePostQuantum)) {
-            return attempt('o');
-        }
-        let mut attempt = steady("ocooc", dial);
-        let took = if attempt.failure.is_some() { 2_000 } else { 2 };
-        attempt.timings.set(Step::Handshake, Duration::from_millis(took));
-        attempt
-    });
-    assert_eq!(found, "path_mtu_black_hole");
 }
 
 #[test]
@@ -131,5 +110,5 @@ fn a_smaller_mss_explains_only_the_silence_of_an_attempt_that_had_the_larger() {
 #[test]
 fn a_target_that_has_no_proxy_clears_what_was_found_about_one() {
     let (conclusion, _) = Trial::new().run(|_| attempt('o'));
-    assert!(conclusion.judged.contains(&Subject::node_wide(Topic::Proxy)));
+    assert!(conclusion.verdict.judged.contains(&Subject::node_wide(Topic::Proxy)));
 }
