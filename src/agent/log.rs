@@ -8,7 +8,11 @@ use tracing_subscriber::{
 };
 
 use super::stderr::Outbox;
-use crate::{check::Change, model::Level};
+use crate::{
+    check::Change,
+    model::{Level, Plan},
+    report::wording,
+};
 
 /// When dropped, gives the last lines a moment to be written.
 pub struct Log(Arc<Outbox>);
@@ -34,8 +38,9 @@ pub fn start(as_json: bool) -> io::Result<Log> {
 }
 
 /// A new finding is logged whole, because an autoscaled node may be gone before anyone looks.
-pub(super) fn change(change: &Change) {
+pub(super) fn change(change: &Change, plan: &Plan) {
     let (Change::Raised(finding) | Change::Cleared(finding)) = change;
+    let finding = wording::finding(finding, plan);
     let (code, target) = (finding.code.as_str(), finding.target.as_deref());
     let (summary, fix) = (finding.summary.as_str(), &*finding.fix);
     let evidence = finding.evidence.join(" | ");

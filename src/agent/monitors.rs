@@ -18,7 +18,7 @@ use super::{
 use crate::{
     check::{Board, Change, Monitor, Observations, ProbeContext, Tracker, Watched},
     diagnose::Coverage,
-    model::{Plan, Topic},
+    model::{Diagnosed, Plan, Topic},
 };
 
 pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher) {
@@ -160,7 +160,7 @@ impl<P: Plans> Monitors<P> {
             }
             self.board.remove(&watched);
             let cleared = slot.tracker.confirmed().into_iter().map(Change::Cleared).collect();
-            log_changes(&mut self.board, cleared, |_| {});
+            log_changes(&mut self.board, &self.plan, cleared, |_| {});
         }
     }
 
@@ -174,7 +174,9 @@ impl<P: Plans> Monitors<P> {
         slot.schedule.on_end(now, slot.tracker.is_deciding(), word.is_whole);
         (slot.work, slot.has_spoken_this_round) = (Work::Idle(monitor), true);
         self.publisher.count(&word);
-        log_changes(&mut self.board, changes, |board| board.post(word, Some(&slot.tracker)));
+        log_changes(&mut self.board, &plan, changes, |board| {
+            board.post(word, Some(&slot.tracker), &plan)
+        });
 
         let is_running = |slot: &Slot| matches!(slot.work, Work::Running(_));
         if self.slots.values().any(|slot| is_running(slot) && !slot.has_spoken_this_round) {
@@ -196,8 +198,8 @@ impl<P: Plans> Monitors<P> {
         let word = self.board.word_on_clock(&self.plan);
         if self.board.take_if_dates_are_new() {
             let changes = self.clock.update(&word.findings, &word.judged, &self.plan);
-            log_changes(&mut self.board, changes, |board| {
-                board.post_clock(word, Some(&self.clock))
+            log_changes(&mut self.board, &self.plan, changes, |board| {
+                board.post_clock(word, Some(&self.clock), &self.plan)
             });
             self.ticker.recheck_soon_if(self.clock.is_deciding(), now);
         }
@@ -220,17 +222,20 @@ impl<P: Plans> Monitors<P> {
 }
 
 /// Logs what `post` changes on the board. A finding that several monitors share is logged once.
-fn log_changes(board: &mut Board, mut changes: Vec<Change>, post: impl FnOnce(&mut Board)) {
+fn log_changes(
+    board: &mut Board,
+    plan: &Plan,
+    mut changes: Vec<Change>,
+    post: impl FnOnce(&mut Board),
+) {
+    let confirms = |board: &Board, it: &Diagnosed| board.confirms(it.code(), it.target.as_deref());
     changes.retain(|change| match change {
-        Change::Raised(finding) => {
-            finding.subject().is_none_or(|subject| subject.topic != Topic::Proxy)
-                || !board.confirms(finding)
-        }
+        Change::Raised(it) => it.subject().topic != Topic::Proxy || !confirms(board, it),
         Change::Cleared(_) => true,
     });
     post(board);
-    changes.retain(|change| !matches!(change, Change::Cleared(finding) if board.confirms(finding)));
-    changes.iter().for_each(log::change);
+    changes.retain(|change| !matches!(change, Change::Cleared(it) if confirms(board, it)));
+    changes.iter().for_each(|change| log::change(change, plan));
 }
 
 /// Connect, proxy, handshake and request each have the time-out to themselves.

@@ -14,9 +14,10 @@ use crate::{
         endpoint::{Connections, Time},
     },
     model::{
-        Check, CheckStatus, Details, Finding, HttpReply, Level, Plan, Report, Subject,
-        TargetDetails, Topic,
+        Check, CheckStatus, Code, Details, Diagnosed, Finding, HttpReply, Level, Plan, Report,
+        Subject, TargetDetails, Topic,
     },
+    report::wording,
 };
 
 #[derive(Default)]
@@ -29,36 +30,42 @@ pub struct Board {
     clock: Option<Post>,
 }
 
+/// A monitor's latest result. Its findings are put into words once, for all the reports to come.
 struct Post {
     word: Word,
-    confirmed: Vec<Rc<Finding>>,
-    unconfirmed: Vec<Rc<Finding>>,
+    confirmed: Vec<Finding>,
+    unconfirmed: Vec<Finding>,
+    ignored: Vec<Finding>,
     /// False while every round so far has found only what is not confirmed yet.
     has_verdict: bool,
+    /// The last round tested for a confirmed finding, and did not find it.
+    is_clearing: bool,
 }
 
 impl Post {
-    /// Without a tracker, a word is believed as it stands.
-    fn new(word: Word, tracker: Option<&Tracker>) -> Self {
+    /// Without a tracker, every finding counts as confirmed.
+    fn new(word: Word, tracker: Option<&Tracker>, plan: &Plan) -> Self {
         let confirmed = tracker.map_or_else(|| word.findings.clone(), Tracker::confirmed);
         let unconfirmed = tracker.map(Tracker::unconfirmed).unwrap_or_default();
-        let has_verdict = unconfirmed.is_empty() || !confirmed.is_empty();
-        Self { word, confirmed, unconfirmed, has_verdict }
-    }
-
-    /// Whether the last round tested for a confirmed finding, and did not find it.
-    fn is_clearing(&self) -> bool {
-        self.confirmed.iter().any(|old| {
-            let is_same = |new: &Rc<Finding>| new.code == old.code && new.target == old.target;
-            old.subject().is_some_and(|subject| self.word.judged.contains(&subject))
-                && !self.word.findings.iter().any(is_same)
-        })
+        let is_gone = |old: &Rc<Diagnosed>| {
+            word.judged.contains(&old.subject())
+                && !word.findings.iter().any(|new| new.is_same_fault(old))
+        };
+        let in_words = |finding: &Diagnosed| wording::finding(finding, plan);
+        Self {
+            has_verdict: unconfirmed.is_empty() || !confirmed.is_empty(),
+            is_clearing: confirmed.iter().any(is_gone),
+            confirmed: confirmed.iter().map(|finding| in_words(finding)).collect(),
+            unconfirmed: unconfirmed.iter().map(|finding| in_words(finding)).collect(),
+            ignored: word.ignored.iter().map(in_words).collect(),
+            word,
+        }
     }
 }
 
 impl Board {
-    pub fn post(&mut self, word: Word, tracker: Option<&Tracker>) {
-        let (watched, mut post) = (word.watched(), Post::new(word, tracker));
+    pub fn post(&mut self, word: Word, tracker: Option<&Tracker>, plan: &Plan) {
+        let (watched, mut post) = (word.watched(), Post::new(word, tracker, plan));
         post.has_verdict |= self.posts.get(&watched).is_some_and(|last| last.has_verdict);
         self.posts.insert(watched, post);
     }
@@ -100,15 +107,15 @@ impl Board {
         Word::new(verdict, Facts::Node, plan)
     }
 
-    pub fn post_clock(&mut self, word: Word, tracker: Option<&Tracker>) {
-        self.clock = Some(Post::new(word, tracker));
+    pub fn post_clock(&mut self, word: Word, tracker: Option<&Tracker>, plan: &Plan) {
+        self.clock = Some(Post::new(word, tracker, plan));
     }
 
-    /// Whether some monitor has confirmed a finding with this one's code and target. Those about a
+    /// Whether some monitor has confirmed a finding with this code and target. Those about a
     /// proxy come from every target behind it.
-    pub fn confirms(&self, finding: &Finding) -> bool {
+    pub fn confirms(&self, code: Code, target: Option<&str>) -> bool {
         let mut confirmed = self.posts.values().chain(&self.clock).flat_map(|post| &post.confirmed);
-        confirmed.any(|known| known.code == finding.code && known.target == finding.target)
+        confirmed.any(|known| known.is(code) && known.target.as_deref() == target)
     }
 
     pub fn report(&self, plan: &Plan, now: Timestamp) -> Report {
@@ -129,14 +136,16 @@ impl Board {
         }
         let words = || posts.iter().map(|post| &post.word);
         let checks = checks(plan, words());
-        let details = details(words(), &checks);
+        let ignored = merged(posts.iter().flat_map(|post| &post.ignored));
+        let details = Details { ignored, ..details(words(), &checks) };
         let mut findings = merged(posts.iter().flat_map(|post| &post.confirmed));
         leads::borrow_contrast(&mut findings, &details, plan);
         let mut unconfirmed = merged(posts.iter().flat_map(|post| &post.unconfirmed));
-        unconfirmed.retain(|finding| finding.target.is_some() || !self.confirms(finding));
+        let is_confirmed = |code| self.confirms(code, None);
+        unconfirmed.retain(|it| it.target.is_some() || !it.known_code().is_some_and(is_confirmed));
         let without_hello = plan.targets.iter().filter(|it| !it.tls || it.must_be_blocked);
         let mut report = Report {
-            clearing: posts.iter().any(|post| post.is_clearing()),
+            clearing: posts.iter().any(|post| post.is_clearing),
             config_digest: plan.node.config_digest.clone(),
             without_hello: without_hello.map(|target| target.name.clone()).collect(),
             oldest_result: words().filter_map(|word| word.began).min(),
@@ -154,9 +163,11 @@ impl Board {
     /// The report of a round in which only this word was due.
     #[cfg(test)]
     pub fn with_one(mut self, word: Word, plan: &Plan, now: Timestamp) -> Report {
-        plan.targets.iter().for_each(|target| self.post(Word::of_skipped(target, plan), None));
-        self.post(word, None);
-        self.post_clock(self.word_on_clock(plan), None);
+        plan.targets
+            .iter()
+            .for_each(|target| self.post(Word::of_skipped(target, plan), None, plan));
+        self.post(word, None, plan);
+        self.post_clock(self.word_on_clock(plan), None, plan);
         let mut report = Report { pending: Vec::new(), ..self.report(plan, now) };
         report.set_findings(report.findings.clone());
         report
@@ -171,17 +182,16 @@ impl Board {
 }
 
 /// One node-wide cause is one finding, however many monitors met it.
-fn merged<'a>(findings: impl Iterator<Item = &'a Rc<Finding>>) -> Vec<Finding> {
+fn merged<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Finding> {
     let mut merged = Vec::new();
-    findings.for_each(|finding| Finding::clone(finding).merge_into(&mut merged));
+    findings.for_each(|finding| finding.clone().merge_into(&mut merged));
     merged
 }
 
 /// A check that did not pass is as bad as the worst finding that explains it.
 fn checks<'a>(plan: &Plan, words: impl Iterator<Item = &'a Word> + Clone) -> Vec<Check> {
     let findings = words.clone().flat_map(|word| &word.findings);
-    let levels: Vec<_> =
-        findings.filter_map(|finding| Some((finding.subject()?, finding.level))).collect();
+    let levels: Vec<_> = findings.map(|finding| (finding.subject(), finding.level)).collect();
     let grade = |(check, topics): &(Check, &[Topic])| {
         let mut check = check.clone();
         if check.status == CheckStatus::Failure {
@@ -217,7 +227,6 @@ fn details<'a>(words: impl Iterator<Item = &'a Word> + Clone, checks: &[Check]) 
     let mut details = Details { incomplete, ..Details::default() };
     for word in words {
         details.spoilt += word.spoilt;
-        word.ignored.iter().for_each(|finding| finding.clone().merge_into(&mut details.ignored));
         match &word.facts {
             Facts::Dns(queries) => details.dns.clone_from(queries),
             Facts::Target(target) => {

@@ -20,7 +20,7 @@ use crate::{
         Cause, CheckStatus, ClientsBlocked, Code, Diagnosed, Level, Plan, Subject, Survey, Target,
         Topic, Trace, Unlocated,
     },
-    report::wording::{clients, trace},
+    report::wording::clients,
 };
 
 /// The client profiles and the trace, and what they remember from round to round.
@@ -75,8 +75,8 @@ impl FollowUps {
         let traced_at = |attempts: &Attempts<'_>| attempts.to_trace().map(|fault| fault.address);
         let mut worst = None;
         for finding in word.findings.iter_mut().map(Rc::make_mut) {
-            let Some(Subject { topic, .. }) = finding.subject() else { continue };
-            let attempts = all.behind(finding.known_code());
+            let topic = finding.subject().topic;
+            let attempts = all.behind(Some(finding.code()));
             match (topic, &self.survey) {
                 (Topic::Clients, Some((_, survey))) => {
                     quote_profiles(finding, target, survey, &attempts);
@@ -84,27 +84,26 @@ impl FollowUps {
                 }
                 (Topic::Path, Some((usual, survey))) if *usual != BaselineOutcome::BothPass => {
                     quote(finding, topic, target, &attempts);
-                    clients::add_runtimes(finding, survey);
+                    finding.runtimes = Some(survey.clone());
                     worst = Some(finding.level);
                 }
                 _ => quote(finding, topic, target, &attempts),
             }
-            match (topic, &self.trace) {
+            let trace = match (topic, &self.trace) {
                 (Topic::Path, Some((Topic::Path, _)))
                     if traced_at(&attempts) != traced_at(&all) =>
                 {
-                    trace::add_trace(finding, &Unlocated::Busy.into());
+                    Unlocated::Busy.into()
                 }
                 (Topic::Path | Topic::Proxy, Some((Topic::Path, found)))
-                | (Topic::Clients, Some((Topic::Clients, found))) => {
-                    trace::add_trace(finding, found)
+                | (Topic::Clients, Some((Topic::Clients, found))) => found.clone(),
+                (Topic::Clients, Some(_)) => Unlocated::Busy.into(),
+                _ if plan.trace && finding.code() == Code::IntermittentFailure => {
+                    Unlocated::Unsteady.into()
                 }
-                (Topic::Clients, Some(_)) => trace::add_trace(finding, &Unlocated::Busy.into()),
-                _ if plan.trace && finding.is(Code::IntermittentFailure) => {
-                    trace::add_trace(finding, &Unlocated::Unsteady.into());
-                }
-                _ => {}
-            }
+                _ => continue,
+            };
+            finding.trace = Some(Box::new(trace));
         }
         if let Some((_, survey)) = &self.survey {
             let failing = worst.map_or(CheckStatus::Ignored, CheckStatus::from);

@@ -8,8 +8,9 @@ use super::Word;
 use crate::{
     diagnose::{dns::DnsLog, fault::Attempts},
     model::{
-        Answer, Attempt, Code, Details, Dial, DnsPlan, Finding, Hello, Leads, Plan, Purpose,
-        Question, Rcode, Recipe, Reproduction, Sample, Step, Survey, Target, Topic, Transport,
+        Answer, Attempt, Code, Details, Diagnosed, Dial, DnsPlan, Finding, Hello, Leads, Plan,
+        Purpose, Question, Rcode, Recipe, Reproduction, Sample, Step, Survey, Target, Topic,
+        Transport,
     },
     probe,
     report::wording::leads,
@@ -18,10 +19,10 @@ use crate::{
 /// Gives each DNS finding a question that never passed, and the most like one that did.
 pub fn quote_queries(word: &mut Word, log: &DnsLog, plan: &DnsPlan, began: Timestamp) {
     for finding in word.findings.iter_mut().map(Rc::make_mut) {
-        let topic = finding.subject().map(|subject| subject.topic);
+        let topic = finding.subject().topic;
         if finding.leads.reproduce.is_some() {
             add_control(finding.leads_mut(), log);
-        } else if matches!(topic, Some(Topic::Resolver | Topic::DnsTransport)) {
+        } else if matches!(topic, Topic::Resolver | Topic::DnsTransport) {
             quote_servers(finding, log, plan);
         }
         for sample in &mut finding.leads_mut().attempts {
@@ -43,10 +44,10 @@ fn add_control(leads: &mut Leads, log: &DnsLog) {
     }
 }
 
-fn quote_servers(finding: &mut Finding, log: &DnsLog, plan: &DnsPlan) {
-    let at_fault = match finding.known_code() {
-        Some(Code::DnsReplicaFailing) => plan.pods.addresses(),
-        Some(Code::DnsServiceUnreachable | Code::DnsNoEndpoints) => &plan.service_ips,
+fn quote_servers(finding: &mut Diagnosed, log: &DnsLog, plan: &DnsPlan) {
+    let at_fault = match finding.code() {
+        Code::DnsReplicaFailing => plan.pods.addresses(),
+        Code::DnsServiceUnreachable | Code::DnsNoEndpoints => &plan.service_ips,
         _ => &plan.resolv_conf.nameservers,
     };
     let pairs = steady(log, false).map(|failed @ (bad, _)| {
@@ -96,16 +97,16 @@ pub fn borrow_contrast(findings: &mut [Finding], details: &Details, plan: &Plan)
         let (dial, _) = attempts.find(|(dial, attempt)| {
             dial.hello == Some(Hello::CLASSICAL) && attempt.hello_crossed()
         })?;
-        let target = plan.targets.iter().find(|target| target.name == own.name)?;
+        let target = plan.target(&own.name)?;
         Some(leads::recipe(target, dial, false))
     });
     lacking.for_each(|pair| pair.passes.clone_from(&working));
 }
 
-pub fn quote(finding: &mut Finding, topic: Topic, target: &Target, attempts: &Attempts<'_>) {
+pub fn quote(finding: &mut Diagnosed, topic: Topic, target: &Target, attempts: &Attempts<'_>) {
     finding.leads_mut().attempts = samples(attempts);
     let lost_hello = attempts.steady_failure(|own| !own.hello_crossed());
-    let loses_only_the_response = finding.is(Code::PathMtuBlackHole) && lost_hello.is_none();
+    let loses_only_the_response = finding.code() == Code::PathMtuBlackHole && lost_hello.is_none();
     let (fails, passes) = match topic {
         Topic::Certificate => {
             let is_refused = |own: &Attempt| own.failure_at(Step::Certificate).is_some();
@@ -119,7 +120,7 @@ pub fn quote(finding: &mut Finding, topic: Topic, target: &Target, attempts: &At
             (request, Some(leads::recipe(target, dial, false)))
         }
         // The server lacks only this probe's ciphers, so OpenSSL would get through.
-        _ if finding.is(Code::TlsHandshakeFailed) && attempts.needs_older_ciphers => return,
+        _ if finding.code() == Code::TlsHandshakeFailed && attempts.needs_older_ciphers => return,
         _ => {
             let Some((dial, attempt)) = lost_hello else { return };
             let connect = Recipe::Connect { address: dial.address };
@@ -132,7 +133,7 @@ pub fn quote(finding: &mut Finding, topic: Topic, target: &Target, attempts: &At
 }
 
 pub fn quote_profiles(
-    finding: &mut Finding,
+    finding: &mut Diagnosed,
     target: &Target,
     survey: &Survey,
     usual: &Attempts<'_>,

@@ -15,6 +15,7 @@ mod limits;
 mod monitor;
 mod once;
 mod permit;
+mod policy;
 mod prober;
 mod target;
 mod trace;

@@ -84,18 +84,16 @@ impl Monitor {
         let began = Timestamp::now();
         let observation = match &mut self.kind {
             Kind::Dns(monitor) => Observation::Dns(Box::pin(monitor.observe(&round)).await),
-            Kind::Target(name, monitor, blocked) => {
-                match plan.targets.iter().find(|target| target.name == *name) {
-                    Some(target) if target.must_be_blocked => {
-                        Box::pin(blocked.observe(target, &round)).await;
-                        Observation::Blocked
-                    }
-                    Some(target) => {
-                        Observation::Target(Box::new(monitor.observe(target, &round).await))
-                    }
-                    None => Observation::Nothing,
+            Kind::Target(name, monitor, blocked) => match plan.target(name) {
+                Some(target) if target.must_be_blocked => {
+                    Box::pin(blocked.observe(target, &round)).await;
+                    Observation::Blocked
                 }
-            }
+                Some(target) => {
+                    Observation::Target(Box::new(monitor.observe(target, &round).await))
+                }
+                None => Observation::Nothing,
+            },
             Kind::Node => Observation::Nothing,
         };
         Observations { began, redone: round.redone.get(), observation }

@@ -60,9 +60,9 @@ async fn round(
     let mut board = Board::default();
     observations.iter().for_each(|seen| seen.tell(&mut board));
     for (monitor, seen) in monitors.values_mut().zip(observations) {
-        board.post(monitor.conclude(&seen, plan, &board, || plan.dns.pods.clone()), None);
+        board.post(monitor.conclude(&seen, plan, &board, || plan.dns.pods.clone()), None, plan);
     }
-    board.post_clock(board.word_on_clock(plan), None);
+    board.post_clock(board.word_on_clock(plan), None, plan);
     board.report(plan, Timestamp::now())
 }
 

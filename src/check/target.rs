@@ -22,7 +22,7 @@ use crate::{
         pause::{Pause, Penalty},
     },
     model::{
-        AddressDetails, Clients, Code, Finding, Host, HostsFile, Plan, Route, State, Subject,
+        AddressDetails, Clients, Code, Diagnosed, Host, HostsFile, Plan, Route, State, Subject,
         Target, Topic, Via,
     },
 };
@@ -301,7 +301,7 @@ fn planner<'a>(
 /// All that makes a round cost more than a healthy one, whether or not an override silences it.
 fn codes(word: &Word, connections: &Connections, time: Time) -> Vec<Code> {
     let findings = word.findings.iter().map(AsRef::as_ref).chain(&word.ignored);
-    let mut codes: Vec<_> = findings.filter_map(Finding::known_code).collect();
+    let mut codes: Vec<_> = findings.map(Diagnosed::code).collect();
     if time.skew.is_some() && connections.replies().any(|replies| !replies.is_empty()) {
         codes.push(Code::ClockSkew);
     }

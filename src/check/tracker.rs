@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     diagnose::{ROUNDS_TO_CLEAR, ROUNDS_TO_CONFIRM_IN},
-    model::{Code, Finding, Level, Plan, Subject},
+    model::{Diagnosed, Level, Plan, Subject},
 };
 
 /// Confirms a subject on two bad rounds of the last five, and clears it after three good ones.
@@ -17,24 +17,25 @@ pub struct Tracker {
     subjects: BTreeMap<Subject, Box<History>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Change {
-    Raised(Rc<Finding>),
-    Cleared(Rc<Finding>),
+    Raised(Rc<Diagnosed>),
+    Cleared(Rc<Diagnosed>),
 }
 
 impl Tracker {
     /// Takes in a round. A subject that it did not judge stays as it was.
     pub fn update(
         &mut self,
-        findings: &[Rc<Finding>],
+        findings: &[Rc<Diagnosed>],
         judged: &BTreeSet<Subject>,
         plan: &Plan,
     ) -> Vec<Change> {
         let before = self.confirmed();
         let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for finding in findings {
-            if let Some(subject) = finding.subject().filter(|subject| judged.contains(subject)) {
+            let subject = finding.subject();
+            if judged.contains(&subject) {
                 self.subjects.entry(subject.clone()).or_default();
                 by_subject.entry(subject).or_default().push(finding.clone());
             }
@@ -49,24 +50,22 @@ impl Tracker {
         });
 
         let after = self.confirmed();
-        let cleared = before.iter().filter(|old| {
-            !after.iter().any(|new| new.code == old.code && new.target == old.target)
-        });
+        let cleared = before.iter().filter(|old| !after.iter().any(|new| new.is_same_fault(old)));
         let raised = after.iter().filter(|new| !before.iter().any(|old| is_same(old, new)));
         cleared.cloned().map(Change::Cleared).chain(raised.cloned().map(Change::Raised)).collect()
     }
 
-    pub fn confirmed(&self) -> Vec<Rc<Finding>> {
+    pub fn confirmed(&self) -> Vec<Rc<Diagnosed>> {
         self.subjects.values().flat_map(|history| history.confirmed.clone()).collect()
     }
 
     /// What the last round found that is not believed yet.
-    pub fn unconfirmed(&self) -> Vec<Rc<Finding>> {
+    pub fn unconfirmed(&self) -> Vec<Rc<Diagnosed>> {
         let doubted = |history: &History| {
             let latest =
                 history.rounds.back().filter(|_| !history.was_skipped).into_iter().flatten();
             latest
-                .filter(|new| !history.confirmed.iter().any(|old| old.code == new.code))
+                .filter(|new| !history.confirmed.iter().any(|old| old.is_same_fault(new)))
                 .cloned()
                 .collect::<Vec<_>>()
         };
@@ -86,14 +85,14 @@ impl Tracker {
 #[derive(Debug, Default)]
 struct History {
     /// The findings of the last rounds that judged the subject, oldest first.
-    rounds: VecDeque<Vec<Rc<Finding>>>,
-    confirmed: Vec<Rc<Finding>>,
+    rounds: VecDeque<Vec<Rc<Diagnosed>>>,
+    confirmed: Vec<Rc<Diagnosed>>,
     was_skipped: bool,
 }
 
 impl History {
-    fn record(&mut self, findings: Vec<Rc<Finding>>) {
-        // A fault that stands is worded alike in every round, and one copy of that is enough.
+    fn record(&mut self, findings: Vec<Rc<Diagnosed>>) {
+        // One copy of a finding that recurs is enough, and the latest has the newest evidence.
         for old in self.rounds.iter_mut().flatten() {
             if let Some(new) = findings.iter().find(|new| is_same(old, new)) {
                 *old = Rc::clone(new);
@@ -110,7 +109,7 @@ impl History {
     }
 
     /// The findings to show from now on, if the latest bad round changes or refreshes them.
-    fn believed(&self) -> Option<&[Rc<Finding>]> {
+    fn believed(&self) -> Option<&[Rc<Diagnosed>]> {
         let mut bad = self.rounds.iter().rev().filter(|round| !round.is_empty());
         let latest = bad.next()?;
         if agree(latest, &self.confirmed) {
@@ -122,9 +121,8 @@ impl History {
         {
             return self.confirmed.is_empty().then_some(previous);
         }
-        let is_vague = |round: &[Rc<Finding>]| {
-            round.iter().all(|finding| finding.known_code().is_some_and(Code::is_vague))
-        };
+        let is_vague =
+            |round: &[Rc<Diagnosed>]| round.iter().all(|finding| finding.code().is_vague());
         // Two bad rounds confirm a cause only if each of them found it.
         let times_found = self.rounds.iter().filter(|round| agree(round, latest)).count();
         // A subject that is bad in a new way every time must not stay green for that.
@@ -148,41 +146,56 @@ impl History {
     }
 }
 
-fn agree(one: &[Rc<Finding>], other: &[Rc<Finding>]) -> bool {
+fn agree(one: &[Rc<Diagnosed>], other: &[Rc<Diagnosed>]) -> bool {
     one.len() == other.len()
         && one.iter().all(|finding| other.iter().any(|twin| is_same(finding, twin)))
 }
 
-fn is_same(one: &Finding, other: &Finding) -> bool {
-    (&one.code, &one.target, one.level) == (&other.code, &other.target, other.level)
+fn is_same(one: &Diagnosed, other: &Diagnosed) -> bool {
+    one.is_same_fault(other) && one.level == other.level
 }
 
-fn has_failure(round: &[Rc<Finding>]) -> bool {
+fn has_failure(round: &[Rc<Diagnosed>]) -> bool {
     round.iter().any(|finding| finding.level == Level::Failure)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Target, Topic};
+    use crate::model::{Cause, Failure, PathCause, PathFault, Step, StepFailure, Target, Topic};
 
     /// A round is a letter for a finding, `.` for a good one, or `-` for one that skipped the check.
-    const LETTERS: [(char, Code); 6] = [
-        ('F', Code::TlsHandshakeFailed),
-        ('S', Code::TlsSplitHelloDropped),
-        ('T', Code::TcpTimeout),
-        ('C', Code::TcpRefused),
-        ('I', Code::IntermittentFailure),
-        ('w', Code::TlsClassicalRejected),
-    ];
+    fn finding(letter: char, target: &str) -> Option<Rc<Diagnosed>> {
+        let not_sent = |cause| PathCause::NotSent(StepFailure { step: Step::Connect, cause });
+        let cause = match letter {
+            'F' => PathCause::Inconclusive(&[]),
+            'S' => PathCause::SplitDropped,
+            'T' => not_sent(Failure::Timeout),
+            'C' => not_sent(Failure::Refused),
+            'I' => PathCause::Intermittent,
+            'w' => PathCause::ClassicalRejected,
+            _ => return None,
+        };
+        let fault = PathFault::untried(&Target::example(target), cause);
+        Some(Rc::new(Diagnosed::new(Cause::Path(Box::new(fault))).about(target)))
+    }
+
+    /// Such as `+Sa` for a finding that was raised for the target `a`.
+    fn told(change: &Change) -> String {
+        let (sign, finding) = match change {
+            Change::Raised(finding) => ('+', finding),
+            Change::Cleared(finding) => ('-', finding),
+        };
+        let letter = letter(std::slice::from_ref(finding));
+        format!("{sign}{letter}{}", finding.target.as_deref().unwrap())
+    }
 
     fn plan() -> Plan {
         Plan { targets: vec![Target::example("a")], ..Plan::default() }
     }
 
     fn feed(tracker: &mut Tracker, round: char) -> Vec<Change> {
-        let code = LETTERS.iter().find(|(letter, _)| *letter == round).map(|(_, code)| *code);
-        let findings = Vec::from_iter(code.map(|code| Rc::new(Finding::new(code, "").about("a"))));
+        let findings = Vec::from_iter(finding(round, "a"));
         let judged = BTreeSet::from_iter((round != '-').then(|| Subject::of("a", Topic::Path)));
         tracker.update(&findings, &judged, &plan())
     }
@@ -196,10 +209,11 @@ mod tests {
         rounds.chars().map(step).collect()
     }
 
-    fn letter(findings: &[Rc<Finding>]) -> char {
-        let found =
-            LETTERS.iter().find(|(_, code)| findings.iter().any(|finding| finding.is(*code)));
-        found.map_or('.', |(letter, _)| *letter)
+    fn letter(findings: &[Rc<Diagnosed>]) -> char {
+        let is_found = |letter: &char| {
+            findings.iter().any(|found| found.code() == finding(*letter, "a").unwrap().code())
+        };
+        "FSTCIw".chars().find(is_found).unwrap_or('.')
     }
 
     #[test]
@@ -255,26 +269,18 @@ mod tests {
         let mut tracker = Tracker::default();
         let changes: Vec<_> =
             "SSSTT....".chars().flat_map(|round| feed(&mut tracker, round)).collect();
-        let [split, timeout] = [Code::TlsSplitHelloDropped, Code::TcpTimeout]
-            .map(|code| Rc::new(Finding::new(code, "").about("a")));
-        let expected = [
-            Change::Raised(split.clone()),
-            Change::Cleared(split),
-            Change::Raised(timeout.clone()),
-            Change::Cleared(timeout),
-        ];
-        assert_eq!(changes, expected);
+        assert_eq!(Vec::from_iter(changes.iter().map(told)), ["+Sa", "-Sa", "+Ta", "-Ta"]);
     }
 
     #[test]
     fn one_target_clears_while_another_keeps_the_code() {
         let plan = Plan { targets: ["a", "b"].map(Target::example).into(), ..Plan::default() };
         let judged = ["a", "b"].map(|name| Subject::of(name, Topic::Path)).into();
-        let both = ["a", "b"].map(|name| Rc::new(Finding::new(Code::TcpTimeout, "").about(name)));
+        let both = ["a", "b"].map(|name| finding('T', name).unwrap());
         let mut tracker = Tracker::default();
         let changes =
             [2, 2, 1, 1, 1].map(|failing| tracker.update(&both[..failing], &judged, &plan));
-        assert_eq!(changes[4], [Change::Cleared(both[1].clone())]);
+        assert_eq!(Vec::from_iter(changes[4].iter().map(told)), ["-Tb"]);
     }
 
     #[test]

@@ -1,17 +1,18 @@
-//! What a monitor has to say after a round: its verdict, worded and with the overrides applied.
+//! Holds one monitor's result for a round, with the overrides applied.
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use jiff::Timestamp;
 
+use super::policy;
 use crate::{
     diagnose::{
         Verdict, dns,
         endpoint::{self, Connections, HistoryUpdate, ProbePlanner, TargetHistory, Time},
     },
     model::{
-        Check, ClientResult, DnsDetails, Finding, Level, Override, Plan, Subject, Target,
-        TargetDetails, Topic,
+        Cause, Check, ClientResult, Diagnosed, DnsDetails, Plan, Subject, Target, TargetDetails,
+        Topic,
     },
     report::wording,
 };
@@ -38,9 +39,9 @@ pub struct Word {
     /// Each with the topics whose findings explain it.
     pub lines: Vec<(Check, &'static [Topic])>,
     /// Shared with the tracker and the board, as hundreds of targets may have one each.
-    pub findings: Vec<Rc<Finding>>,
+    pub findings: Vec<Rc<Diagnosed>>,
     /// Findings that an override silenced.
-    pub ignored: Vec<Finding>,
+    pub ignored: Vec<Diagnosed>,
     pub judged: BTreeSet<Subject>,
     pub facts: Facts,
     pub clients: Vec<Arc<ClientResult>>,
@@ -63,7 +64,12 @@ pub enum Facts {
 }
 
 impl Word {
-    pub fn of_dns(judged: dns::Judged, observed: &dns::Observed, plan: &Plan) -> Self {
+    pub fn of_dns(mut judged: dns::Judged, observed: &dns::Observed, plan: &Plan) -> Self {
+        for finding in &mut judged.verdict.causes {
+            if let Cause::Dns(cause) = &finding.cause {
+                finding.leads = wording::dns_leads(cause).into();
+            }
+        }
         let word = Self::new(judged.verdict, Facts::Dns(judged.details), plan);
         Self { is_whole: judged.is_whole, ..word.with_spoilt(observed.spoilt()) }
     }
@@ -102,15 +108,11 @@ impl Word {
     pub(super) fn new(verdict: Verdict, facts: Facts, plan: &Plan) -> Self {
         let Verdict { mut lines, causes, judged } = verdict;
         lines.shrink_to_fit();
-        let mut merged = Vec::new();
-        for finding in causes.iter().map(wording::finding) {
-            finding.merge_into(&mut merged);
-        }
-        let (findings, ignored) = apply_policy(plan, merged);
+        let (findings, ignored) = policy::apply(plan, causes);
         Self {
             began: None,
             lines,
-            findings,
+            findings: findings.into_iter().map(Rc::new).collect(),
             ignored,
             judged,
             facts,
@@ -150,29 +152,4 @@ fn unchecked(target: &Target) -> TargetDetails {
         resolve: None,
         addresses: Arc::new([]),
     }
-}
-
-/// Applies what the plan says about each target, then the overrides. Returns kept and silenced.
-fn apply_policy(plan: &Plan, findings: Vec<Finding>) -> (Vec<Rc<Finding>>, Vec<Finding>) {
-    let (mut kept, mut silenced) = (Vec::new(), Vec::new());
-    for mut finding in findings {
-        let target =
-            plan.targets.iter().find(|target| finding.target.as_ref() == Some(&target.name));
-        if target.is_some_and(|target| target.warn_only) {
-            finding.level = Level::Warning;
-        }
-        if let Some(advice) = target.and_then(|target| target.advice.as_ref()) {
-            finding.fix = format!("{} {advice}", finding.fix).into();
-        }
-        let rule = Override::closest(&plan.overrides, &finding);
-        rule.inspect(|rule| rule.explain(&mut finding));
-        match rule.map_or(Some(finding.level), |rule| rule.level) {
-            Some(level) => {
-                finding.is_lowered = level < finding.level;
-                kept.push(Rc::new(finding.at_level(level)));
-            }
-            None => silenced.push(finding),
-        }
-    }
-    (kept, silenced)
 }

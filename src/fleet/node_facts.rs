@@ -8,7 +8,13 @@ use super::{
     member::{Member, State},
     placement,
 };
-use crate::{cluster::operator::Node, diagnose, model::NodePlan, plan, report::wording};
+use crate::{
+    cluster::operator::Node,
+    diagnose,
+    model::{NodePlan, Plan},
+    plan,
+    report::wording,
+};
 
 impl Member {
     /// Adds the Node's facts, and judges the Node object where no agent did.
@@ -47,7 +53,8 @@ impl Member {
             let object = Some(node.object.clone());
             let plan = NodePlan { info, object, grace: NODE_GRACE, ..NodePlan::default() };
             let causes = diagnose::node::judge(&plan, now).causes;
-            self.findings.extend(causes.iter().map(wording::finding));
+            self.findings
+                .extend(causes.iter().map(|found| wording::finding(found, &Plan::default())));
         }
         self.sanitized()
     }

@@ -5,7 +5,7 @@ use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Certificate, GatewayError, Hello, HttpReply, details::seconds, span};
+use super::{Certificate, GatewayError, Hello, HttpReply, seconds::seconds, span};
 
 /// An experiment: one connection, with at most one handshake and one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -4,9 +4,9 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use super::seconds::seconds;
 use super::{
     Answer, Attempt, Dial, Finding, Hello, HelloRecord, Purpose, Server, Transport, Wanted,
+    seconds::seconds,
 };
 
 /// A report that is read back has only the parts that bear on its verdict.

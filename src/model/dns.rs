@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Failure, details::seconds};
+use super::{Failure, seconds::seconds};
 
 /// One message, sent once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

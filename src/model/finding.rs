@@ -71,6 +71,12 @@ impl Finding {
         self
     }
 
+    /// Adds the lines of the other's evidence that it lacks.
+    pub fn with_new_evidence(self, other: &Self) -> Self {
+        let known = Arc::clone(&self.evidence);
+        self.with_evidence(other.evidence.iter().filter(|line| !known.contains(line)))
+    }
+
     pub fn evidence_mut(&mut self) -> &mut Vec<String> {
         Arc::make_mut(&mut self.evidence)
     }
@@ -114,8 +120,7 @@ impl Finding {
     pub fn merge_into(self, findings: &mut Vec<Self>) {
         let same = |known: &&mut Self| known.code == self.code && known.target == self.target;
         let Some(known) = findings.iter_mut().find(same) else { return findings.push(self) };
-        let news = self.evidence.iter().filter(|line| !known.evidence.contains(line));
-        *known = known.clone().at_level(known.level.max(self.level)).with_evidence(news);
+        *known = known.clone().at_level(known.level.max(self.level)).with_new_evidence(&self);
         known.is_lowered |= self.is_lowered;
     }
 }

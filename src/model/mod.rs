@@ -7,6 +7,7 @@ mod client;
 mod condition;
 mod connection;
 mod details;
+mod diagnosed;
 mod dns;
 mod finding;
 mod hello;
@@ -38,6 +39,7 @@ pub use connection::{
     Attempt, Dial, Failure, Handshake, Purpose, Route, Step, StepFailure, Timings,
 };
 pub use details::{AddressDetails, Details, DnsDetails, HelloTally, TargetDetails};
+pub use diagnosed::Diagnosed;
 pub use dns::{
     Answer, Manner, Query, Question, Rcode, RecordType, Reply, Server, ServerRole, Transport,
     Wanted,

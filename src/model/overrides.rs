@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::{Code, Finding, Level};
+use super::{Code, Level};
 
 /// A rule that changes the level of a known fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,11 +27,11 @@ impl Override {
 
     /// The rule for a finding, among those in force. One for its target is the closest, then one
     /// for the pool.
-    pub fn closest<'a>(rules: &'a [Self], finding: &Finding) -> Option<&'a Self> {
+    pub fn closest<'a>(rules: &'a [Self], code: Code, target: Option<&str>) -> Option<&'a Self> {
         rules
             .iter()
-            .filter(|rule| finding.is(rule.code))
-            .filter(|rule| rule.target.is_none() || rule.target == finding.target)
+            .filter(|rule| rule.code == code)
+            .filter(|rule| rule.target.is_none() || rule.target.as_deref() == target)
             .max_by_key(|rule| (rule.target.is_some(), rule.pool.is_some()))
     }
 
@@ -50,15 +50,6 @@ impl Override {
         let reason = self.reason.as_ref().map(|reason| format!(": {reason}"));
         [pool, until, reason].into_iter().flatten().collect()
     }
-
-    /// The first line of evidence says what the rule did and why, if the rule tells.
-    pub fn explain(&self, finding: &mut Finding) {
-        let (terms, level) = (self.terms(), self.level);
-        if !terms.is_empty() {
-            let effect = level.map_or("ignores this".into(), |it| format!("makes this a {it}"));
-            finding.evidence_mut().insert(0, format!("an override {effect}{terms}"));
-        }
-    }
 }
 
 #[cfg(test)]
@@ -76,7 +67,7 @@ mod tests {
         let mut rules = [general, of_pool.clone(), own.clone()];
         for _ in 0..3 {
             rules.rotate_left(1);
-            let rule = |code, name| Override::closest(&rules, &Finding::new(code, "").about(name));
+            let rule = |code, name| Override::closest(&rules, code, Some(name));
             assert_eq!(rule(code, "a"), Some(&own));
             assert_eq!(rule(code, "b"), Some(&of_pool));
             assert_eq!(rule(Code::TcpTimeout, "a"), None);

@@ -34,6 +34,10 @@ impl Plan {
     }
 
     /// Whether findings can be about `name`: a target, or an extra name to resolve.
+    pub fn target(&self, name: &str) -> Option<&Target> {
+        self.targets.iter().find(|target| target.name == name)
+    }
+
     pub fn has_target(&self, name: &str) -> bool {
         self.targets.iter().any(|target| target.name == name)
             || self.dns.names.iter().any(|extra| extra.trim_end_matches('.') == name)

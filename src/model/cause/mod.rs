@@ -15,33 +15,7 @@ pub use self::{
     reached::Reached,
     service::{CertificateFault, Miss, Presented, RequestFault, Requests, ServiceCause, Site},
 };
-use super::{Code, Level};
-
-/// A cause, with what it is about and how much it matters before overrides.
-#[derive(Clone, Debug)]
-pub struct Diagnosed {
-    pub cause: Cause,
-    /// `None` when it is node-wide.
-    pub target: Option<String>,
-    pub level: Level,
-}
-
-impl Diagnosed {
-    /// Node-wide, and at the catalogue's level.
-    pub fn new(cause: Cause) -> Self {
-        Self { level: cause.code().entry().level, cause, target: None }
-    }
-
-    pub fn about(mut self, target: &str) -> Self {
-        self.target = Some(target.to_owned());
-        self
-    }
-
-    pub fn at_level(mut self, level: Level) -> Self {
-        self.level = level;
-        self
-    }
-}
+use super::Code;
 
 #[derive(Clone, Debug)]
 pub enum Cause {

@@ -22,6 +22,14 @@ pub struct PathFault {
     pub earlier_loss: Option<LossRate>,
 }
 
+impl PathFault {
+    /// A cause with no address behind it yet.
+    pub fn untried(target: &Target, cause: PathCause) -> Self {
+        let target = target.clone();
+        Self { target, cause, cases: Vec::new(), tried: 0, hosts_file: None, earlier_loss: None }
+    }
+}
+
 /// The addresses came from the hosts file.
 #[derive(Clone, Debug)]
 pub struct HostsFile {

@@ -1,6 +1,6 @@
 //! Puts the causes about names into words.
 
-mod leads;
+pub mod leads;
 mod servers;
 
 use self::servers::{flawed_file, with_own_fix};
@@ -10,10 +10,6 @@ use crate::model::{
 };
 
 pub fn finding(cause: &DnsCause) -> Finding {
-    Finding { leads: leads::of(cause).into(), ..words(cause) }
-}
-
-fn words(cause: &DnsCause) -> Finding {
     let new = |summary: String| Finding::new(cause.code(), summary);
     match cause {
         DnsCause::Servers { fault, results } => servers::finding(fault, results),

@@ -1,4 +1,4 @@
-//! Causes in words. Every form of a report is made from the findings that come out of here.
+//! Puts findings into words. Every form of a report is made from what comes out of here.
 
 pub mod clients;
 mod dns;
@@ -8,18 +8,49 @@ mod path;
 mod path_evidence;
 mod reached;
 mod service;
-pub mod trace;
+mod trace;
 
-use crate::model::{Cause, Diagnosed, Finding};
+pub use self::dns::leads::of as dns_leads;
+use crate::model::{Cause, Diagnosed, Finding, Override, Plan};
 
-pub fn finding(diagnosed: &Diagnosed) -> Finding {
-    let finding = match &diagnosed.cause {
+pub fn finding(found: &Diagnosed, plan: &Plan) -> Finding {
+    let mut finding = of_cause(&found.cause);
+    for cause in &found.more_causes {
+        finding = finding.with_new_evidence(&of_cause(cause));
+    }
+    (finding.target, finding.level) = (found.target.clone(), found.level);
+    finding.leads = found.leads.clone();
+    if let Some((rule, own_level)) = found.overridden.as_deref() {
+        finding.is_lowered = found.level < *own_level;
+        finding.evidence_mut().splice(..0, of_override(rule));
+    }
+    if let Some(survey) = &found.runtimes {
+        clients::add_runtimes(&mut finding, survey);
+    }
+    if let Some(trace) = &found.trace {
+        trace::add_trace(&mut finding, trace);
+    }
+    let target = found.target.as_deref().and_then(|name| plan.target(name));
+    if let Some(advice) = target.and_then(|target| target.advice.as_ref()) {
+        finding.fix = format!("{} {advice}", finding.fix).into();
+    }
+    finding
+}
+
+fn of_cause(cause: &Cause) -> Finding {
+    match cause {
         Cause::Clients(cause) => clients::finding(cause),
         Cause::Dns(cause) => dns::finding(cause),
         Cause::Path(fault) => path::finding(fault),
         Cause::Node(cause) => node::finding(cause),
         Cause::Reached(reached) => reached::finding(reached),
         Cause::Service(cause) => service::finding(cause),
-    };
-    Finding { target: diagnosed.target.clone(), level: diagnosed.level, ..finding }
+    }
+}
+
+/// What the rule did and why. `None` for a rule with no pool, end or reason.
+fn of_override(rule: &Override) -> Option<String> {
+    let effect = rule.level.map_or("ignores this".into(), |level| format!("makes this a {level}"));
+    let terms = rule.terms();
+    (!terms.is_empty()).then(|| format!("an override {effect}{terms}"))
 }
