@@ -37,9 +37,8 @@ pub fn redact_value(value: &str) -> String {
         }
         _ => ("", value),
     };
-    // A value with neither a scheme nor a host before its first slash is a file's path.
-    let has_host = !scheme.is_empty() || rest.split('/').next().is_some_and(looks_like_host);
-    let separators: &[char] = if has_host { &['/', '?', '#'] } else { &['?', '#'] };
+    let is_file = value.starts_with(['/', '.']);
+    let separators: &[char] = if is_file { &['?', '#'] } else { &['/', '?', '#'] };
     let (authority, tail) = rest.split_at(rest.find(separators).unwrap_or(rest.len()));
     if tail.contains('@') {
         return format!("{scheme}…");
@@ -57,10 +56,6 @@ pub fn redact_path(path: &str) -> String {
     let is_common = |segment: &str| segment.is_empty() || COMMON_SEGMENTS.contains(&segment);
     let segments = path.split('/').map(|segment| if is_common(segment) { segment } else { "…" });
     segments.collect::<Vec<_>>().join("/")
-}
-
-fn looks_like_host(text: &str) -> bool {
-    !text.starts_with('.') && text.contains(['.', ':'])
 }
 
 /// What a sentence may put after a URL.
@@ -113,7 +108,8 @@ mod tests {
             ("u:SEC/RET@h", "…"),
             ("http://u:SEC#RET@h", "http://…"),
             ("../certs/ca.pem", "../certs/ca.pem"),
-            ("kube-system/kube-dns", "kube-system/kube-dns"),
+            ("vault/v1/SECRET", "vault/v1/…"),
+            ("https//h/SECRET", "https//…/…"),
         ] {
             assert_eq!(redact_value(value), shown);
         }

@@ -123,13 +123,17 @@ impl fmt::Display for Recipe {
             }
             Self::Handshake { way, offer, verify } => handshake(line, way, *offer, *verify),
             Self::Request { way, tls, path } => {
-                let url =
-                    format!("http{}://{}{path}", if *tls { "s" } else { "" }, way.authority());
+                let origin = format!("http{}://{}", if *tls { "s" } else { "" }, way.authority());
+                // With a part left out, the command would ask for another page and might pass.
+                let url = match path.contains('…') {
+                    true => format!("{}\"${{TARGET_PATH:?}}\"", quoted(&origin)),
+                    false => quoted(&format!("{origin}{path}")),
+                };
                 let route = match way.proxied {
                     true => way.curl_proxy(),
                     false => format!("--noproxy '*' --resolve {}", way.pin()),
                 };
-                write!(line, "curl -gksS -m 5 -o /dev/null -D - {route} {}", quoted(&url))
+                write!(line, "curl -gksS -m 5 -o /dev/null -D - {route} {url}")
             }
             Self::Profile { way, client } => {
                 let (proxy, pin) = match (way.proxied, way.name()) {

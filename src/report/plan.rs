@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::style::{BOLD, paragraph};
 use crate::model::{
-    ApiProblem, DnsPods, Level, Override, Plan, Server, Target, Via, count, list, printable, span,
+    ApiProblem, DnsPods, Level, Override, Plan, Server, Target, Via, count, list, printable,
+    redact_value, span,
 };
 
 /// The plan for a terminal.
@@ -36,7 +37,7 @@ pub fn json(plan: &Plan) -> Value {
     let overrides = plan.overrides.iter().map(|rule| {
         json!({
             "code": rule.code.name(),
-            "target": rule.target,
+            "target": rule.target.as_deref().map(shown_target),
             "level": level_name(rule),
             "pool": rule.pool,
             "until": rule.until,
@@ -193,8 +194,13 @@ fn node_rows(plan: &Plan) -> Vec<Row> {
 }
 
 fn override_row(rule: &Override) -> Row {
-    let target = rule.target.as_deref().unwrap_or("every target");
+    let target = rule.target.as_deref().map_or("every target".into(), shown_target);
     (level_name(rule), Some(format!("{} on {target}{}", rule.code, rule.terms())))
+}
+
+/// An override should name its target, but people also write the target's URL there.
+fn shown_target(name: &str) -> String {
+    if name.contains("://") { redact_value(name) } else { name.to_owned() }
 }
 
 fn level_name(rule: &Override) -> &'static str {

@@ -208,7 +208,8 @@ impl Scene<'_> {
 
     fn config(&self, name: &str, proxy: &str) -> String {
         let target = json!({"name": "own", "endpoint": url(), "proxy": proxy});
-        self.write(name, &json!({"targets": [target]}).to_string())
+        let rule = json!({"code": "tcp_refused", "target": url(), "level": "warning"});
+        self.write(name, &json!({"targets": [target], "overrides": [rule]}).to_string())
     }
 
     fn write(&self, name: &str, text: &str) -> String {

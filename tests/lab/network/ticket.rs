@@ -33,7 +33,7 @@ fn the_first_command_fails_and_the_second_passes() {
         let path = format!("PATH={}/{openssl}/bin:{}:/usr/bin", folder().display(), own.display());
         let trust = format!("SSL_CERT_FILE={}", lab.file("ca.crt").display());
         assert_holds(&ticket, status, |it| {
-            lab.spawn(&["env", "-i", &path, &trust, "sh", "-c", it])
+            lab.spawn(&["env", "-i", &path, &trust, "TARGET_PATH=/large", "sh", "-c", it])
         });
     });
 }
