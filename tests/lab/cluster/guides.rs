@@ -50,7 +50,10 @@ fn each_command_does_what_its_guide_says() {
     }
 
     let release = Release::adopt(&lab);
-    reader.follows("install", &[(0, "deployed"), (1, NAMESERVER), (0, "has been upgraded")]);
+    reader.follows(
+        "install",
+        &[(0, "deployed"), (1, NAMESERVER), (0, "has been upgraded"), (1, NAMESERVER)],
+    );
 
     let mut values = cloud.values();
     values["config"]["targets"] = json!([Cloud::EXAMPLE]);
