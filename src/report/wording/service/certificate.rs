@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::signature;
+use super::request::signature;
 use crate::model::{
     Certificate, CertificateFault, CertificateProblem, Code, Distrust, Finding, GatewayError,
     Lapse, Presented, Site, Weakness, span,

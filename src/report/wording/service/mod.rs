@@ -5,7 +5,7 @@ mod request;
 
 use jiff::SignedDuration;
 
-use crate::model::{Code, Finding, GatewayError, HttpReply, ServiceCause, span};
+use crate::model::{Code, Finding, HttpReply, ServiceCause, span};
 
 pub fn finding(cause: &ServiceCause) -> Finding {
     match cause {
@@ -26,8 +26,4 @@ fn clock_skew(ahead: SignedDuration, replies: &[(String, HttpReply)]) -> Finding
     Finding::new(Code::ClockSkew, summary)
         .with_evidence(readings)
         .with_evidence((replies.len() == 1).then_some(caveat))
-}
-
-fn signature(error: &GatewayError) -> String {
-    format!("a proxy wrote the answer itself, and signed it with {}: {}", error.header, error.word)
 }

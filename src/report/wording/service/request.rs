@@ -1,7 +1,8 @@
 //! Findings about the fate of a request.
 
-use super::signature;
-use crate::model::{Code, Finding, Hello, HttpReply, Mark, Miss, RequestFault, Requests};
+use crate::model::{
+    Code, Finding, GatewayError, Hello, HttpReply, Mark, Miss, RequestFault, Requests,
+};
 
 pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> Finding {
     let Requests { site, name, failed, total } = requests;
@@ -101,4 +102,9 @@ fn words(mark: &Mark) -> String {
     let status = mark.statuses.first().map(|usual| format!("status {usual}"));
     let parts = status.into_iter().chain((!headers.is_empty()).then(|| headers.join(" or ")));
     parts.collect::<Vec<_>>().join(" and ")
+}
+
+/// The evidence that an answer is a proxy's own.
+pub(super) fn signature(error: &GatewayError) -> String {
+    format!("a proxy wrote the answer itself, and signed it with {}: {}", error.header, error.word)
 }
