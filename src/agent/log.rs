@@ -42,7 +42,7 @@ pub(super) fn change(change: &Change, plan: &Plan) {
     let (Change::Raised(finding) | Change::Cleared(finding)) = change;
     let finding = wording::finding(finding, plan);
     let (code, target) = (finding.code.as_str(), finding.target.as_deref());
-    let (summary, fix) = (finding.summary.as_str(), &*finding.fix);
+    let (summary, fix) = (finding.summary.as_str(), finding.fix.to_string());
     let evidence = finding.evidence.join(" | ");
     match (change, finding.level) {
         (Change::Cleared(_), _) => tracing::info!(code, target, "finding cleared"),

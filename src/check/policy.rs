@@ -22,3 +22,32 @@ pub fn apply(plan: &Plan, causes: Vec<Diagnosed>) -> (Vec<Diagnosed>, Vec<Diagno
     }
     (kept, ignored)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Cause, Code, PathCause, PathFault, Target};
+
+    #[test]
+    fn an_override_beats_a_targets_own_level() {
+        use Level::{Failure, Warning};
+        for (warn_only, rule, expected) in [
+            (false, None, Some(Failure)),
+            (true, None, Some(Warning)),
+            (false, Some(Some(Warning)), Some(Warning)),
+            (true, Some(Some(Failure)), Some(Failure)),
+            (false, Some(None), None),
+        ] {
+            let target = Target { warn_only, ..Target::example("a") };
+            let fault = PathFault::untried(&target, PathCause::SplitDropped);
+            let found = Diagnosed::new(Cause::Path(Box::new(fault))).about("a");
+            let rule = rule.map(|level| Override::new(Code::TlsSplitHelloDropped, level));
+            let overrides = Vec::from_iter(rule);
+            let plan = Plan { targets: vec![target], overrides, ..Plan::default() };
+
+            let (kept, ignored) = apply(&plan, vec![found.clone(), found]);
+            assert_eq!(kept.first().map(|finding| finding.level), expected);
+            assert_eq!(kept.len() + ignored.len(), 1, "one fault is one finding");
+        }
+    }
+}

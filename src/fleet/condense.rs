@@ -5,12 +5,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::member::{Member, Outcome};
-use crate::model::{CheckStatus, ClientResult};
+use crate::model::{CheckStatus, ClientResult, Fix};
 
 #[derive(Default)]
 pub struct Condenser {
     /// By code and target: the node whose finding keeps its evidence, and that finding's fix.
-    examples: BTreeMap<(String, Option<String>), (String, Arc<str>)>,
+    examples: BTreeMap<(String, Option<String>), (String, Arc<Fix>)>,
     /// By target and client: a result that other nodes with the same one share.
     clients: BTreeMap<(String, String), Arc<ClientResult>>,
 }

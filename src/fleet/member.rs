@@ -230,7 +230,7 @@ impl Member {
             let texts = [&mut finding.code, &mut finding.summary, &mut fix].into_iter();
             texts.chain(&mut finding.target).for_each(sanitize);
             finding.evidence_mut().iter_mut().for_each(sanitize);
-            finding.fix = fix.into();
+            finding.fix = Arc::new(fix.into());
         }
         for result in self.clients.iter_mut().map(Arc::make_mut) {
             [&mut result.target, &mut result.client, &mut result.detail]

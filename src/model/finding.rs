@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Leads, Level, Topic, printable};
+use super::{Code, Fix, Leads, Level, Topic, printable};
 
 /// One cause, with its evidence and its fix. Identified by its code and target.
 ///
@@ -25,7 +25,7 @@ pub struct Finding {
     #[serde(default)]
     pub evidence: Arc<Vec<String>>,
     #[serde(default)]
-    pub fix: Arc<str>,
+    pub fix: Arc<Fix>,
     /// Only from an agent: when it was first seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -47,7 +47,7 @@ impl Finding {
             target: None,
             summary: printable(summary.as_ref()),
             evidence: Arc::default(),
-            fix: format!("{} Usual owner: {}.", entry.fix, entry.owner).into(),
+            fix: Fix::new(entry.fix, entry.owner).into(),
             since: None,
             until: None,
             leads: Arc::default(),
@@ -81,13 +81,17 @@ impl Finding {
         Arc::make_mut(&mut self.evidence)
     }
 
+    pub fn fix_mut(&mut self) -> &mut Fix {
+        Arc::make_mut(&mut self.fix)
+    }
+
     pub fn leads_mut(&mut self) -> &mut Leads {
         Arc::make_mut(&mut self.leads)
     }
 
     /// Puts advice for this very case before the catalogue's general fix.
     pub fn with_first_step(mut self, advice: impl AsRef<str>) -> Self {
-        self.fix = format!("{} {}", printable(advice.as_ref()), self.fix).into();
+        self.fix_mut().first_steps.insert(0, printable(advice.as_ref()));
         self
     }
 

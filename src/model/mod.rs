@@ -10,6 +10,7 @@ mod details;
 mod diagnosed;
 mod dns;
 mod finding;
+mod fix;
 mod hello;
 mod http;
 mod level;
@@ -45,6 +46,7 @@ pub use dns::{
     Wanted,
 };
 pub use finding::{Finding, Subject};
+pub use fix::{Fix, Stopgap};
 pub use hello::{Hello, Shape};
 pub use http::{GatewayError, HttpReply, Mark, Sender};
 pub use level::{CheckStatus, Level};

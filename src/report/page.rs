@@ -67,7 +67,7 @@ fn write_finding(page: &mut impl Write, finding: &Finding, state: &str) -> fmt::
         writeln!(page, "<li>{}</li>", Text(line))?;
     }
     page.write_str("</ul><p><strong>Fix:</strong> ")?;
-    for (index, part) in finding.fix.split('`').enumerate() {
+    for (index, part) in finding.fix.to_string().split('`').enumerate() {
         match index % 2 {
             0 => write!(page, "{}", Text(part))?,
             _ => write!(page, "<code>{}</code>", Text(part))?,

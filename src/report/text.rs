@@ -134,7 +134,7 @@ fn finding(finding: &Finding) -> String {
         "{colour}{mark} {}: {code}{colour:#}{target}\n{}  Evidence:\n{evidence}{}  {DIM}More: nodeprobe explain {code}{DIM:#}\n",
         finding.level,
         paragraph("  ", &finding.summary),
-        paragraph("  Fix: ", &finding.fix),
+        paragraph("  Fix: ", &finding.fix.to_string()),
     )
 }
 

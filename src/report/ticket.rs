@@ -61,7 +61,7 @@ impl Display for Ticket<'_> {
         for (name, value) in self.facts() {
             writeln!(page, "- **{name}:** {}", Prose(&value))?;
         }
-        writeln!(page, "\n## The change to ask for\n\n{}", Prose(&finding.fix))?;
+        writeln!(page, "\n## The change to ask for\n\n{}", Prose(&finding.fix.to_string()))?;
         attempts(page, &finding.leads.attempts)?;
         writeln!(page, "\n## Evidence\n")?;
         for line in finding.evidence.iter() {

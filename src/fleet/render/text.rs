@@ -98,7 +98,7 @@ fn cause(same: &[&Cause], show_network: bool) -> String {
         _ => None,
     };
     text += &field("Evidence:", finding.evidence.iter().chain(&source));
-    text + &field("Fix:", [&finding.fix])
+    text + &field("Fix:", [finding.fix.to_string()])
 }
 
 fn gap(gap: &Gap, members: &[Member]) -> String {

@@ -9,8 +9,8 @@ use super::files::{CA_VARIABLES, STORE};
 use crate::{
     discover::Surroundings,
     model::{
-        Area, Check, CheckStatus, Code, Finding, Level, Plan, Report, ServerRole, Status, Target,
-        Topic, Via, list, printable,
+        Area, Check, CheckStatus, Code, Finding, Fix, Level, Plan, Report, ServerRole, Status,
+        Target, Topic, Via, list, printable,
     },
     remote::context::{AgentSummary, Workload},
 };
@@ -132,29 +132,28 @@ impl Facts<'_> {
         }
 
         let has_policy = !self.workload.policies.is_empty();
-        let fix = match faulty {
-            Some(FaultySetting { fix, .. }) => format!("{fix} Usual owner: {OWNER}."),
-            None if is_timeout(finding) && node_is_fine => {
+        let is_untrusted = finding.is(Code::TlsUntrustedCertificate);
+        let is_timeout = is_timeout(finding);
+        let fix = finding.fix_mut();
+        match faulty {
+            Some(faulty) => *fix = Fix::new(printable(&faulty.fix), OWNER),
+            None if is_timeout && node_is_fine => {
                 let policies = if has_policy { self.policies() } else { "a policy".to_owned() };
-                format!(
+                let remedy = format!(
                     "The node's agent gets through, so look at what applies to this pod alone: the \
-                     egress rules of {policies}, a security group for pods, or a mesh. Usual owner: \
-                     {OWNER}, or whoever wrote that rule."
-                )
+                     egress rules of {policies}, a security group for pods, or a mesh."
+                );
+                *fix = Fix::new(printable(&remedy), OWNER_OF_RULE);
             }
-            None if is_timeout(finding) && has_policy => {
-                format!("Start with the egress rules of {}. {}", self.policies(), finding.fix)
+            None if is_timeout && has_policy => {
+                let step = format!("Start with the egress rules of {}.", self.policies());
+                fix.first_steps.insert(0, printable(&step));
             }
-            None if finding.is(Code::TlsUntrustedCertificate) && misses_a_ca_file(report) => {
-                format!(
-                    "The workload may trust this issuer: not all of its CA files could be copied. Pass \
-                 them with --ca-file. {}",
-                    finding.fix
-                )
+            None if is_untrusted && misses_a_ca_file(report) => {
+                fix.first_steps.insert(0, CA_FILE_MISSED.to_owned());
             }
-            None => return,
-        };
-        finding.fix = printable(&fix).into();
+            None => {}
+        }
     }
 
     /// Whether the agent would have met this fault, if it were the node's.
@@ -389,6 +388,9 @@ const NO_ENDPOINT: &str = "none was checked, as the pod has no cloud identity an
 const HOW_TO_NAME: &str = "which the node's agent checks. Name the endpoints as arguments, or pass \
     the agents' file with --config";
 const OWNER: &str = "the team that runs this workload";
+const OWNER_OF_RULE: &str = "the team that runs this workload, or whoever wrote that rule";
+const CA_FILE_MISSED: &str = "The workload may trust this issuer: not all of its CA files could be \
+    copied. Pass them with --ca-file.";
 
 #[cfg(test)]
 mod tests;

@@ -31,7 +31,7 @@ pub fn termination_message(report: &Report, room: usize) -> String {
             4 => findings.iter_mut().for_each(|finding| finding.leads_mut().reproduce = None),
             5 => node.search.clear(),
             6 => findings.iter_mut().for_each(|finding| {
-                finding.fix = format!("See `nodeprobe explain {}`.", finding.code).into();
+                *finding.fix_mut() = format!("See `nodeprobe explain {}`.", finding.code).into();
             }),
             _ if checks.is_empty() => findings.truncate(findings.len() * 3 / 4),
             _ => checks.truncate(checks.len() / 2),

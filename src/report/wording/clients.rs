@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     model::{
         Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Finding, Loss, Profile,
-        ProfileOutcome, Survey,
+        ProfileOutcome, Stopgap, Survey,
     },
     report::runtimes,
 };
@@ -92,8 +92,8 @@ fn add_stopgaps<'a>(
         .collect();
     for alike in switches.chunk_by(|(_, one), (_, other)| one == other) {
         let names: Vec<_> = alike.iter().map(|(name, _)| *name).collect();
-        let (names, switch) = (runtimes::names(&names), alike[0].1);
-        finding.fix = format!("{} Stopgap for {names}: {switch}.", finding.fix).into();
+        let stopgap = Stopgap { runtimes: runtimes::names(&names), setting: alike[0].1 };
+        finding.fix_mut().stopgaps.push(stopgap);
     }
 }
 

@@ -31,9 +31,7 @@ pub fn finding(found: &Diagnosed, plan: &Plan) -> Finding {
         trace::add_trace(&mut finding, trace);
     }
     let target = found.target.as_deref().and_then(|name| plan.target(name));
-    if let Some(advice) = target.and_then(|target| target.advice.as_ref()) {
-        finding.fix = format!("{} {advice}", finding.fix).into();
-    }
+    finding.fix_mut().opt_out = target.and_then(|target| target.advice.clone());
     finding
 }
 

@@ -200,5 +200,5 @@ fn with_no_name_to_look_up_a_pods_own_nameserver_is_still_asked() {
     on_the_host.node.info.network = Some(Network::Host);
     let report = run(&on_the_host, as_addressed).report;
     assert_eq!(report.findings[0].code, "dns_unreachable");
-    assert!(report.findings[0].fix.contains("the node's resolv.conf"));
+    assert!(report.findings[0].fix.to_string().contains("the node's resolv.conf"));
 }

@@ -139,10 +139,10 @@ fn a_policy_may_withhold_what_no_workload_asks_for() {
 
     let narrow = allowing(only_the_name, code(Rcode::Refused));
     assert_eq!(narrow.findings(), "dns_search_suffix_failing");
-    assert!(narrow.report.findings[0].fix.contains("policy"));
+    assert!(narrow.report.findings[0].fix.to_string().contains("policy"));
     let dropping = allowing(only_the_name, SILENCE);
     assert_eq!(dropping.findings(), "dns_unreachable");
-    assert!(dropping.report.findings[0].fix.contains("policy"));
+    assert!(dropping.report.findings[0].fix.to_string().contains("policy"));
 
     let mut as_is_first = one_target("=", "o", "oo");
     as_is_first.dns.resolv_conf.ndots = 1;

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::model::{
-    Code, Finding, Flaw, LossStats, Server, ServerFault, ServerResults, Transport, count, list,
+    Code, Finding, Fix, Flaw, LossStats, Server, ServerFault, ServerResults, Transport, count, list,
 };
 
 pub fn finding(fault: &ServerFault, results: &[ServerResults]) -> Finding {
@@ -171,7 +171,7 @@ pub fn flawed_file(flaw: Flaw) -> Finding {
 
 /// For a case that the catalogue's fix would send to the wrong team.
 pub fn with_own_fix(finding: Finding, fix: &str) -> Finding {
-    Finding { fix: format!("{fix} Usual owner: the cluster's platform team.").into(), ..finding }
+    Finding { fix: Fix::new(fix.to_owned(), "the cluster's platform team").into(), ..finding }
 }
 
 /// A line for each transport, or one for both where they say the same.
