@@ -86,7 +86,7 @@ async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) ->
         round.measure(run, Attempt::is_void).await
     };
     let dial = blocked::experiment(target, address);
-    let attempt = connect(dial).await;
+    let attempt = round.context.logins.guard(target, round.stall_time(), connect(dial)).await;
     let is_behind_a_sidecar = match sidecar::experiment(target, &dial, &attempt) {
         Some(dial) => connect(dial).await.failure.is_none(),
         None => false,

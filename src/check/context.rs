@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{address_state::AddressStates, cache::Cache, limits::Limits};
+use super::{address_state::AddressStates, cache::Cache, limits::Limits, logins::Logins};
 use crate::{
     diagnose::{
         clients::BaselineOutcome,
@@ -20,6 +20,7 @@ use crate::{
 
 pub struct ProbeContext {
     pub(super) limits: Limits,
+    pub(super) logins: Logins,
     pub(super) peers: AddressStates,
     /// The server that the DNS monitor last found fit for lookups.
     pub(super) resolver: watch::Sender<Choice>,
@@ -43,6 +44,7 @@ impl ProbeContext {
         probe::warm_up();
         Self {
             limits: Limits::new(),
+            logins: Logins::default(),
             peers: AddressStates::default(),
             resolver: watch::Sender::new(Choice::Undecided),
             kept_socket: KeptSocket::default(),

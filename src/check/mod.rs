@@ -12,6 +12,7 @@ mod driver;
 mod follow_ups;
 mod leads;
 mod limits;
+mod logins;
 mod monitor;
 mod once;
 mod permit;

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     diagnose::{self, Coverage, dns::Observed},
-    model::{DnsPods, Plan},
+    model::{Check, DnsPods, Plan},
 };
 
 pub struct Monitor {
@@ -26,7 +26,7 @@ pub struct Monitor {
 }
 
 enum Kind {
-    Dns(DnsMonitor),
+    Dns(Box<DnsMonitor>),
     /// A new plan may turn a target into one that must be blocked, or back.
     Target(String, Box<TargetMonitor>, Box<BlockedMonitor>),
     Node,
@@ -36,6 +36,8 @@ enum Kind {
 pub struct Observations {
     began: Timestamp,
     redone: usize,
+    /// Says that the proxy refused the login, and when it is tried next.
+    login_pause: Option<Check>,
     observation: Observation,
 }
 
@@ -62,7 +64,7 @@ impl Observations {
 impl Monitor {
     pub fn new(watched: &Watched, coverage: Coverage, all_hellos: bool) -> Self {
         let kind = match watched {
-            Watched::Dns => Kind::Dns(DnsMonitor::new(coverage)),
+            Watched::Dns => Kind::Dns(Box::new(DnsMonitor::new(coverage))),
             Watched::Target(name) => Kind::Target(
                 name.clone(),
                 Box::new(TargetMonitor::new(coverage, all_hellos)),
@@ -96,7 +98,13 @@ impl Monitor {
             },
             Kind::Node => Observation::Nothing,
         };
-        Observations { began, redone: round.redone.get(), observation }
+        let target = match &self.kind {
+            Kind::Target(name, ..) => plan.targets.iter().find(|target| target.name == *name),
+            Kind::Dns(_) | Kind::Node => None,
+        };
+        let login_pause =
+            target.and_then(|it| Some(context.logins.pause(it)?.line(it, Timestamp::now())));
+        Observations { began, redone: round.redone.get(), login_pause, observation }
     }
 
     /// `plan` is the round's own, and `ready_pods` gives the DNS pods as they are now.
@@ -124,7 +132,8 @@ impl Monitor {
             }
             _ => Word::new(diagnose::node::judge(&plan.node, now), Facts::Node, plan),
         };
-        word.began = Some(seen.began);
+        word.began.get_or_insert(seen.began);
+        word.lines.extend(seen.login_pause.clone().map(|line| (line, &[][..])));
         word.spoilt += seen.redone;
         word
     }

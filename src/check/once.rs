@@ -26,11 +26,17 @@ pub async fn until_healthy(
     let mut report = run().await;
     // The first round may spend what a diagnosis needs.
     context.queries.set(0);
+    let mut is_near_the_end = false;
     while !matches!(report.status, Status::Ok | Status::Warning) {
         let Some(left) = patience.checked_sub(started.elapsed()) else { break };
         on_setback(&report);
         let next = async {
-            sleep(pause(started.elapsed(), context.queries.take(), left)).await;
+            let pause = pause(started.elapsed(), context.queries.take(), left);
+            sleep(pause).await;
+            // The report must not end on a refusal from long ago.
+            if left <= pause + LAST_ROUND && !std::mem::replace(&mut is_near_the_end, true) {
+                context.logins.end_pauses();
+            }
             run().await
         };
         match timeout(left, next).await {

@@ -143,7 +143,8 @@ impl<'a> TargetProber<'a> {
         let _share = if is_first { None } else { peer.follow_ups.acquire().await.ok() };
         let _socket = round.context.limits.socket(is_first).await;
         // Boxed only now, so that the hundreds which may wait for a socket take little memory.
-        Box::pin(self.attempt(&dial, stall)).await
+        let attempt = Box::pin(self.attempt(&dial, stall));
+        round.context.logins.guard(self.target, round.stall_time(), attempt).await
     }
 
     async fn attempt(&self, dial: &Dial, stall: Stall<Dial>) -> Attempt {

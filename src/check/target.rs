@@ -38,8 +38,8 @@ pub struct TargetMonitor {
     /// When the last round began and ended.
     last_round: Option<(Instant, Instant)>,
     confirmed: Option<Box<Confirmed>>,
-    /// Set where even a connection that passes counts against the client.
-    pause: Option<Pause>,
+    /// Set where even a connection that passes counts against the client. With the last that was made.
+    pause: Option<Box<(Pause, Connections)>>,
     /// Diagnoses in a row that found the same as the one before.
     repeats: u32,
 }
@@ -110,14 +110,16 @@ impl TargetMonitor {
             comparison: Comparison::Changed,
             follow_ups: FollowUps::default(),
         };
-        if !routes.is_empty() && self.pause.is_none_or(|pause| pause.is_over(Timestamp::now())) {
+        if !routes.is_empty()
+            && self.pause.as_deref().is_none_or(|(pause, _)| pause.is_over(Timestamp::now()))
+        {
             if self.confirmed.is_some() {
                 // A change at one address may be a change at all.
                 coverage = Coverage::All;
                 Box::pin(self.recheck(&mut seen, &routes, round)).await;
             }
             if seen.comparison == Comparison::Changed {
-                self.confirmed = None;
+                seen.history.samples = self.confirmed.take().map_or(0, |it| it.recheck.samples());
                 self.diagnose(&mut seen, &routes, coverage, round).await;
             }
         }
@@ -129,18 +131,17 @@ impl TargetMonitor {
         let TargetRound { target, history, resolved, connections, comparison, follow_ups } = seen;
         self.coverage = self.coverage.next();
         let mut word = match connections {
-            None => {
-                let mut word = Word::of_skipped(target, plan);
-                if let Some(pause) = self.pause.filter(|_| !resolved.addresses.is_empty()) {
-                    word.lines = vec![(pause.line(target, time.now), &[])];
-                }
-                word
-            }
+            None => match self.pause.as_deref().filter(|_| !resolved.addresses.is_empty()) {
+                Some((pause, last)) => paused(seen, pause, last, plan, time),
+                None => Word::of_skipped(target, plan),
+            },
             Some(connections) => {
                 let (mut word, update) = Word::of_target(target, history, connections, time, plan);
                 let passed = connections.log.observations().filter(|(_, it)| it.failure.is_none());
                 let penalty = passed.filter_map(|(_, it)| Penalty::of(target, it)).next();
-                self.pause = penalty.map(|penalty| Pause::after(self.pause, penalty, time.now));
+                let last = self.pause.as_deref().map(|(pause, _)| *pause);
+                self.pause = penalty
+                    .map(|it| Box::new((Pause::after(last, it, time.now), connections.clone())));
                 if *comparison == Comparison::Changed {
                     follow_ups.add_to(&mut word, target, &connections.log, plan);
                     self.memory.learn(&update);
@@ -254,9 +255,8 @@ impl TargetMonitor {
         let Confirmed { target, history, connections, follow_ups, recheck, .. } = &mut **confirmed;
         history.loss = recheck.loss();
         let (mut word, _) = Word::of_target(target, history, connections, time, plan);
-        if comparison != Comparison::Same {
-            (word.findings, word.ignored) = (Vec::new(), Vec::new());
-        }
+        // The agent then checks again soon.
+        word.is_whole &= comparison == Comparison::Same;
         follow_ups.add_to(&mut word, target, &connections.log, plan);
         let pause = recheck.pause().map(|pause| pause.line(target, time.now));
         if matches!(&latest.facts, Facts::Target(details) if !details.addresses.is_empty()) {
@@ -272,8 +272,7 @@ impl TargetMonitor {
             word.judged.clear();
             (word.is_whole, word.has_gaps) = (false, true);
         }
-        let is_clear = comparison == Comparison::Same && codes(&word, connections, time).is_empty();
-        if is_clear || comparison == Comparison::Gone {
+        if codes(&word, connections, time).is_empty() {
             (self.confirmed, self.memory) = (None, Memory::default());
         }
         word
@@ -283,6 +282,18 @@ impl TargetMonitor {
         let (began, diagnosed) = self.last_round.unwrap_or((round.began, round.began));
         Since { diagnosed, passed: if history.suspects.is_empty() { round.began } else { began } }
     }
+}
+
+/// The result of the `last` connections, with their age. Once that is too great, the status is unknown.
+fn paused(seen: &TargetRound, pause: &Pause, last: &Connections, plan: &Plan, time: Time) -> Word {
+    let mut word = match pause.recent_start(time.now) {
+        began @ Some(_) => {
+            Word { began, ..Word::of_target(&seen.target, &seen.history, last, time, plan).0 }
+        }
+        None => Word { lines: Vec::new(), has_gaps: true, ..Word::of_skipped(&seen.target, plan) },
+    };
+    word.lines.push((pause.line(&seen.target, time.now), &[]));
+    word
 }
 
 fn settings(plan: &Plan) -> Settings {

@@ -4,24 +4,31 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{Area, Attempt, Check, CheckStatus, Failure, Step, Target, Via, span};
+use crate::model::{Area, Attempt, Check, CheckStatus, Failure, LoginGreeting, Step, Target, span};
 
 /// Something that servers count, and lock a client out for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Penalty {
     FailedLogin,
-    /// A connection to SSH, MySQL or the like that ends before a login.
+    /// A connection to OpenSSH that ends before a login. It forgets each within seconds.
+    AbortedSshSession,
+    /// The same at MySQL, or at a server that is not known to forget.
     AbortedSession,
 }
 
 impl Penalty {
+    /// What the target's own server may count. A failed login is the proxy's, and all targets share it.
     pub fn of(target: &Target, attempt: &Attempt) -> Option<Self> {
-        let logs_in = matches!(&target.via, Via::Proxy(proxy) if proxy.credentials.is_some());
         let is_http = attempt.handshake.as_ref().is_some_and(|facts| facts.answered_in_http);
         match attempt.failure.as_ref().map(|failure| (failure.step, &failure.cause)) {
-            Some((_, cause)) if logs_in && cause.is_about_credentials() => Some(Self::FailedLogin),
             Some((Step::Handshake, Failure::NotTls(_))) if !is_http => Some(Self::AbortedSession),
-            _ => attempt.was_asked_to_log_in.then_some(Self::AbortedSession),
+            Some((Step::Request, Failure::Protocol(_))) if !target.tls => {
+                Some(Self::AbortedSession)
+            }
+            _ => attempt.greeting.map(|greeting| match greeting {
+                LoginGreeting::Ssh => Self::AbortedSshSession,
+                LoginGreeting::MySql => Self::AbortedSession,
+            }),
         }
     }
 
@@ -29,11 +36,15 @@ impl Penalty {
         match self {
             // Directories commonly forget a failed login after about this long.
             Self::FailedLogin => Duration::from_mins(15),
+            Self::AbortedSshSession => RESULT_STANDS_FOR,
             // MySQL forgets nothing until a client of the same host logs in.
             Self::AbortedSession => Duration::from_hours(24),
         }
     }
 }
+
+/// How long a pass is reported during a pause. After that the target counts as not checked.
+const RESULT_STANDS_FOR: Duration = Duration::from_mins(5);
 
 /// The wait after a connection that carried a penalty.
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +66,23 @@ impl Pause {
         self.until <= now
     }
 
+    pub fn end(&mut self) {
+        self.until = Timestamp::MIN;
+    }
+
+    /// When the connection was made that this pause follows, unless that is too long ago to go by.
+    pub fn recent_start(&self, now: Timestamp) -> Option<Timestamp> {
+        let start = self.until.checked_sub(self.length).ok()?;
+        (now.duration_since(start).unsigned_abs() <= RESULT_STANDS_FOR).then_some(start)
+    }
+
     /// Tells the reader why connections are being held back.
     pub fn line(&self, target: &Target, now: Timestamp) -> Check {
         let why = match self.penalty {
             Penalty::FailedLogin => "a proxy may lock an account after failed logins",
-            Penalty::AbortedSession => "this server may ban a host that connects and never logs in",
+            Penalty::AbortedSshSession | Penalty::AbortedSession => {
+                "this server may ban a host that connects and never logs in"
+            }
         };
         let left = self.until.duration_since(now).max(SignedDuration::ZERO).unsigned_abs();
         let detail = format!("none is made for {}, because {why}", span(left));
@@ -70,3 +93,22 @@ impl Pause {
 
 const SHORTEST: Duration = Duration::from_secs(4);
 const GROWTH: u32 = 4;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pass_at_ssh_stands_through_its_longest_pause() {
+        let start = Timestamp::UNIX_EPOCH;
+        let stands = |penalty, seconds| {
+            let pause =
+                (0..20).fold(None, |last, _| Some(Pause::after(last, penalty, start))).unwrap();
+            let now = start + Duration::from_secs(seconds);
+            (pause.is_over(now), pause.recent_start(now) == Some(start))
+        };
+        assert_eq!(stands(Penalty::AbortedSshSession, 299), (false, true));
+        assert_eq!(stands(Penalty::AbortedSshSession, 300), (true, true));
+        assert_eq!(stands(Penalty::AbortedSession, 301), (false, false));
+    }
+}

@@ -98,9 +98,9 @@ pub struct Attempt {
     /// Whether a hello that met silence was acknowledged, where that was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acknowledged: Option<bool>,
-    /// A bare connection through a proxy drew the greeting of SSH or MySQL.
+    /// What a bare connection through a proxy drew.
     #[serde(skip)]
-    pub was_asked_to_log_in: bool,
+    pub greeting: Option<LoginGreeting>,
     /// Present once a hello was about to be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handshake: Option<Handshake>,
@@ -146,6 +146,13 @@ impl Attempt {
             None => true,
         }
     }
+}
+
+/// The first words of a server that counts connections which end before a login.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoginGreeting {
+    Ssh,
+    MySql,
 }
 
 /// The step at which an attempt ended, and why.

@@ -142,11 +142,12 @@ impl Run<'_> {
         // The proxy has made a whole connection, so the monitor must know if the server counts it.
         if !target.tls && target.request.is_none() {
             if greeting.is_empty() {
-                let patience = GREETING_TIME + 2 * self.attempt.timings.proxy.unwrap_or_default();
-                let read = timeout(patience.min(self.timeout), link.next_bytes()).await;
+                // The tunnel is open, so this wait is no sign of trouble with the proxy.
+                self.progress.step.set(Step::Request);
+                let read = timeout(self.timeout, link.next_bytes()).await;
                 greeting = read.ok().and_then(Result::ok).unwrap_or_default();
             }
-            self.attempt.was_asked_to_log_in = greeting::asks_to_log_in(&greeting);
+            self.attempt.greeting = greeting::login_greeting(&greeting);
         }
         Ok(link)
     }
@@ -235,5 +236,3 @@ impl Run<'_> {
 
 /// Linux waits 200 ms and more, and may send a loss probe first.
 const FIRST_RETRANSMISSION: Duration = Duration::from_millis(450);
-/// OpenSSH starts a process for each connection before it greets.
-const GREETING_TIME: Duration = Duration::from_millis(200);

@@ -1,6 +1,6 @@
 //! Recognises the first bytes of servers that speak another protocol than TLS.
 
-use crate::model::printable;
+use crate::model::{LoginGreeting, printable};
 
 /// In words, or `None` if `bytes` may be the start of a TLS record.
 pub fn other_protocol(bytes: &[u8]) -> Option<String> {
@@ -17,9 +17,9 @@ pub fn other_protocol(bytes: &[u8]) -> Option<String> {
     })
 }
 
-/// Whether this is the greeting of a server that counts connections which end before a login.
-pub fn asks_to_log_in(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"SSH-") || is_mysql(bytes)
+pub fn login_greeting(bytes: &[u8]) -> Option<LoginGreeting> {
+    let ssh = bytes.starts_with(b"SSH-").then_some(LoginGreeting::Ssh);
+    ssh.or(is_mysql(bytes).then_some(LoginGreeting::MySql))
 }
 
 /// A short first packet, of protocol 10 or with an error.

@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
+    time::Instant,
 };
 
 use nodeprobe::sim::{
@@ -85,13 +86,51 @@ fn waiting_takes_the_loss_sample_once_and_backs_off() {
 }
 
 #[test]
-fn a_proxy_that_refuses_the_login_gets_few_more() {
-    let proxy = Proxy::start(ANY_PORT, |_| ProxyAction::Answer(HttpResponse::new(407))).unwrap();
-    let pod = Pod::new().variable("HTTPS_PROXY", &format!("http://u:wrong@{}", proxy.address()));
-    let outcome = pod.flags(&[HOST, "--wait", "10s"]).check();
+fn loss_that_gives_way_to_two_dead_addresses_does_not_end_a_wait() {
+    // Rounds are a second apart at least. The third is the first recheck.
+    let path = Arc::new(Mutex::new((fastrand::Rng::with_seed(1), Instant::now(), 0)));
+    let (_zones, pod) = eight_addresses(|host| {
+        let path = Arc::clone(&path);
+        move |_: &_| {
+            let (dice, last, pauses) = &mut *path.lock().unwrap();
+            *pauses += usize::from(std::mem::replace(last, Instant::now()).elapsed().as_secs() > 0);
+            let is_lost = if *pauses >= 2 { host > 6 } else { dice.bool() };
+            if is_lost { Action::Reset } else { Action::Pass }
+        }
+    });
+    let mut check = pod.spawn(&["check", "-o", "json", "--wait", "10m"]);
+    wait_until("it names the dead addresses", || {
+        assert!(!check.has_ended(), "the wait ended");
+        check.stderr().contains("some_addresses_failing")
+    });
+}
+
+#[test]
+fn targets_behind_one_proxy_share_its_refusal() {
+    let (proxy, pod) = refusing_proxy(usize::MAX);
+    let many = (0..12).fold(pod, |pod, it| pod.flags(&[&format!("host-{it}.example.test")]));
+    let outcome = many.check();
     outcome.assert_findings(&["failure proxy_refused"]);
     assert!(outcome.stdout.contains("may lock an account"), "{outcome}");
-    assert!(proxy.requests().len() <= 4, "{} logins", proxy.requests().len());
+    assert_eq!(proxy.requests().len(), 2);
+}
+
+#[test]
+fn a_wait_tries_a_refused_login_once_more_before_it_ends() {
+    // The third login is due after 4 s, and the fourth would be after 20.
+    let (_proxy, pod) = refusing_proxy(3);
+    pod.flags(&[HOST, "--wait", "15s"]).check().assert_healthy();
+}
+
+fn refusing_proxy(refusals: usize) -> (Proxy, Pod) {
+    let logins = AtomicUsize::new(0);
+    let policy = move |_: &_| match logins.fetch_add(1, Ordering::SeqCst) < refusals {
+        true => ProxyAction::Answer(HttpResponse::new(407)),
+        false => ProxyAction::Forward(origin()),
+    };
+    let proxy = Proxy::start(ANY_PORT, policy).unwrap();
+    let pod = Pod::new().variable("HTTPS_PROXY", &format!("http://u:p@{}", proxy.address()));
+    (proxy, pod.flags(&["--timeout", "60s", "--clients", "none"]))
 }
 
 #[test]
@@ -104,28 +143,38 @@ fn a_port_that_greets_in_another_protocol_is_left_alone() {
 }
 
 #[test]
-fn so_is_one_that_a_proxy_connects_to_or_that_must_be_blocked() {
-    each([(true, vec![]), (false, vec!["unexpectedly_reachable"])], |(is_proxied, codes)| {
+fn so_is_one_behind_a_proxy_or_a_url_or_that_must_be_blocked() {
+    let targets = [
+        ("'tcp://SERVER', proxy: 'http://PROXY'", vec![]),
+        ("'http://SERVER/'", vec!["http_failed"]),
+        ("'https://SERVER', expect: blocked", vec!["unexpectedly_reachable"]),
+    ];
+    each(targets, |(target, codes)| {
         let (ssh, connections) = ssh_server();
         let address = ssh.address();
         let proxy = Proxy::start(ANY_PORT, move |_| ProxyAction::Forward(address)).unwrap();
-        let target = match is_proxied {
-            true => format!("endpoint: 'tcp://{address}', proxy: 'http://{}'", proxy.address()),
-            false => format!("endpoint: 'https://{address}', expect: blocked"),
-        };
-        let pod = Pod::new().config(&format!("targets: [{{{target}}}]"));
+        let target = target
+            .replace("SERVER", &address.to_string())
+            .replace("PROXY", &proxy.address().to_string());
+        let pod = Pod::new()
+            .config(&format!("targets: [{{endpoint: {target}}}]"))
+            .flags(&["--timeout", "60s"]);
         let agent = pod.agent();
         agent.wait_for_findings(&codes);
         assert_is_left_alone(&agent, &codes, &connections);
+        let success = agent.metric("nodeprobe_target_success", &[]);
+        assert_eq!(success, [if codes.is_empty() { 1.0 } else { 0.0 }], "{target}");
     });
 }
 
+/// It greets late, as a server does that first looks up the client's name.
 fn ssh_server() -> (TcpServer, Arc<AtomicUsize>) {
     let count = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&count);
     let server = TcpServer::start(ANY_PORT, move |mut client| {
         counter.fetch_add(1, Ordering::SeqCst);
         async move {
+            tokio::time::sleep(std::time::Duration::from_millis(400)).await;
             client.write_all(b"SSH-2.0-test\r\n").await?;
             ignore(client).await
         }
@@ -147,18 +196,10 @@ fn assert_within_budget_and_clears(
 ) {
     const ROUNDS: usize = 8;
     let (policy, broken) = (Arc::new(policy), Switch::new(true));
-    let zone = |address: SocketAddr| {
+    let (zones, pod) = eight_addresses(|_| {
         let (policy, broken) = (Arc::clone(&policy), broken.clone());
-        let policy = move |hello: &_| if broken.is_on() { policy(hello) } else { Action::Pass };
-        Middlebox::start(address, origin(), policy).unwrap()
-    };
-    let first = zone(ANY_PORT);
-    let address = first.address();
-    let zones: Vec<_> = (2..=8).map(|host| zone(beside(address, host))).chain([first]).collect();
-    let listed: Vec<_> = (1..=8).map(|host| loopback(host).to_string()).collect();
-    let pin = format!("{HOST}:{}:{}", address.port(), listed.join(","));
-    let pod = Pod::new().flags(&["--resolve", &pin, "--trace", "--timeout", "30s"]);
-    let pod = pod.named_target(HOST, address.port());
+        move |hello: &_| if broken.is_on() { policy(hello) } else { Action::Pass }
+    });
     let agent = pod.agent();
     agent.wait_for_findings(&[code]);
 
@@ -170,4 +211,20 @@ fn assert_within_budget_and_clears(
 
     broken.set(false);
     agent.wait_for_findings(&[]);
+}
+
+/// One target, with a middlebox at each of 127.0.0.1 to 127.0.0.8.
+fn eight_addresses<P>(policy: impl Fn(u8) -> P) -> (Vec<Middlebox>, Pod)
+where
+    P: Fn(&ClientHello) -> Action + Send + Sync + 'static,
+{
+    let zone =
+        |address: SocketAddr, host| Middlebox::start(address, origin(), policy(host)).unwrap();
+    let first = zone(ANY_PORT, 1);
+    let address = first.address();
+    let zones = (2..=8).map(|host| zone(beside(address, host), host)).chain([first]).collect();
+    let listed: Vec<_> = (1..=8).map(|host| loopback(host).to_string()).collect();
+    let pin = format!("{HOST}:{}:{}", address.port(), listed.join(","));
+    let pod = Pod::new().flags(&["--resolve", &pin, "--trace", "--timeout", "30s"]);
+    (zones, pod.named_target(HOST, address.port()))
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnose::sidecar,
-    model::{Dial, Hello, Target},
+    model::{Dial, Hello, Purpose, Target},
 };
 
 /// Plans one round's connections to one target.
@@ -28,6 +28,8 @@ impl ProbePlanner<'_> {
         let mut wanted = Vec::new();
         for (matrix, source) in matrices.iter().zip(self.sources(&matrices)) {
             wanted.extend(matrix.baseline());
+            let samples = (1..=self.history.samples).zip(matrix.real.iter().cycle());
+            wanted.extend(samples.map(|(number, &it)| matrix.dial(it, Purpose::Sample, number)));
             match source {
                 Source::Own => wanted.extend(self.case(matrix).follow_ups()),
                 Source::Awaited(repeats) => wanted.extend(repeats),

@@ -23,6 +23,8 @@ pub struct TargetHistory {
     pub unsettled: Vec<(SocketAddr, Tallies)>,
     /// What the last rounds lost.
     pub loss: Option<LossRate>,
+    /// How many connections to make to each address beside the usual two.
+    pub samples: u8,
     /// The connections being judged are an earlier round's, and a recheck has agreed with them.
     pub is_rechecked: bool,
     /// Send the follow-up hellos even on a healthy path.

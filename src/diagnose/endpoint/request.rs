@@ -8,6 +8,7 @@ use crate::{
         Verdict,
         chance::{AGAINST_A_SOUND_PATH, Controls},
         clock,
+        pause::Penalty,
     },
     model::{
         Area, Attempt, Cause, Check, CheckStatus, Diagnosed, Dial, Failure, Hello, HttpReply,
@@ -28,7 +29,7 @@ pub fn follow_ups(target: &Target, matrix: &Matrix<'_>) -> Vec<Dial> {
     let Some(attempt) = matrix.attempt(&first) else { return wanted };
     let repeats = |purpose| (1..=REPEATS).map(move |number| repeat(first, purpose, number));
 
-    if attempt.failure_at(Step::Request).is_some() {
+    if attempt.failure_at(Step::Request).is_some() && Penalty::of(target, attempt).is_none() {
         wanted.extend(repeats(Purpose::Request));
     }
     if is_lost(attempt) {

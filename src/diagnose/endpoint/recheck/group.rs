@@ -205,5 +205,5 @@ fn deciding(planner: &ProbePlanner<'_>, matrix: &Matrix<'_>, diagnosis: &Diagnos
 fn penalty(planner: &ProbePlanner<'_>, matrix: &Matrix<'_>) -> Option<Penalty> {
     let mut usual = matrix.real.iter().flat_map(|&hello| matrix.row(hello));
     let first = Penalty::of(planner.target, usual.next()?)?;
-    usual.all(|attempt| !attempt.hello_crossed()).then_some(first)
+    usual.all(|attempt| attempt.failure.is_some()).then_some(first)
 }

@@ -18,7 +18,7 @@ use self::{
 use super::{Addresses, DialLog, HistoryUpdate, ProbePlanner, certificate};
 use crate::{
     diagnose::{ROUNDS_TO_CLEAR, clock, pause::Pause},
-    model::{Attempt, Dial, LossRate, Purpose, State},
+    model::{Attempt, Dial, LossRate, Purpose, State, Step},
 };
 
 /// The most connections that a round makes to a target whose findings are confirmed.
@@ -39,9 +39,8 @@ pub struct Recheck {
     tolerance: usize,
     /// The last rounds of an intermittent fault, newest first.
     losses: VecDeque<LossRate>,
-    /// How many more connections must pass before that fault counts as gone.
+    /// How many more connections must pass before every address is sampled to see if that fault is gone.
     passes_needed: usize,
-    good_rounds: usize,
     rounds_without_other_name: usize,
     /// When a certificate that the diagnosis saw falls due for renewal.
     expires: Option<Timestamp>,
@@ -53,10 +52,8 @@ pub struct Recheck {
 pub enum Comparison {
     /// The findings hold.
     Same,
-    /// An intermittent fault did not show. It may yet be back.
-    Passed,
-    /// It has not shown for long enough to be cleared.
-    Gone,
+    /// An intermittent fault did not show, but that may be luck.
+    Unsure,
     /// Only a new diagnosis can tell what holds now.
     Changed,
 }
@@ -102,7 +99,6 @@ impl Recheck {
             tolerance: 1 << needless.min(MAX_DOUBLINGS),
             losses: VecDeque::from([loss]),
             passes_needed: passes_needed(loss),
-            good_rounds: 0,
             rounds_without_other_name: 0,
             expires: certificates.filter_map(certificate::renewal_due).filter(|it| *it > now).min(),
             pause,
@@ -177,7 +173,13 @@ impl Recheck {
         now: Timestamp,
     ) -> Comparison {
         let tests = || self.tests(planner, log);
-        let has_changed = tests().any(|test| self.shows_a_change(&test));
+        // Where both usual hellos keep missing at one address, their misses add up.
+        let misses_beside = |own: &Test<'_>| {
+            let is_twin =
+                |it: &Test<'_>| it.is_usual && it.address == own.address && it.place != own.place;
+            tests().find(is_twin).filter(|_| own.is_usual).map_or(0, |twin| twin.misses())
+        };
+        let has_changed = tests().any(|test| self.shows_a_change(&test, misses_beside(&test)));
         let is_lossy = tests().any(|test| test.missed() > 0 && test.has_hit());
         let lost = tests().filter(Test::shows_loss).map(|test| test.missed()).sum();
         let sampled = tests().filter(|test| test.shows_loss() && test.group.is_intermittent);
@@ -214,6 +216,12 @@ impl Recheck {
         }
     }
 
+    /// How many further connections the next diagnosis makes to each address, so that an intermittent
+    /// fault does not pass it by luck.
+    pub fn samples(&self) -> u8 {
+        if self.loss().is_some() { SAMPLES } else { 0 }
+    }
+
     /// What an intermittent fault has lost in the last rounds.
     pub fn loss(&self) -> Option<LossRate> {
         let sum = self.losses.iter().copied().reduce(|sum, round| LossRate {
@@ -237,7 +245,7 @@ impl Recheck {
         }
     }
 
-    fn shows_a_change(&self, test: &Test<'_>) -> bool {
+    fn shows_a_change(&self, test: &Test<'_>, misses_beside: usize) -> bool {
         let Test { group, probe, .. } = test;
         // Loss cannot make a connection get further than any did before.
         let is_better = |it: Outcome| probe.progress().is_some_and(|best| it.progress() > best);
@@ -245,7 +253,9 @@ impl Recheck {
         let most_misses = match (group.penalty, self.is_lossy) {
             (Some(_), _) => 1,
             (None, false) => MISSES * self.tolerance,
-            (None, true) => MISSES_UNDER_LOSS * self.tolerance,
+            (None, true) => {
+                MISSES_UNDER_LOSS * self.tolerance - misses_beside.min(MISSES_UNDER_LOSS / 2)
+            }
         };
         test.outcomes().any(is_better)
             || self.has_only_warnings && !self.is_lossy && test.outcomes().any(is_worse)
@@ -260,23 +270,12 @@ impl Recheck {
         self.losses.push_front(round);
         self.losses.truncate(LOSS_ROUNDS);
         if lost_anywhere > 0 {
-            (self.passes_needed, self.good_rounds) = (self.loss().map_or(0, passes_needed), 0);
+            self.passes_needed = self.loss().map_or(0, passes_needed);
             return Comparison::Same;
         }
+        // A recheck tries two addresses, so it cannot clear a finding about all of them.
         self.passes_needed = self.passes_needed.saturating_sub(round.total);
-        let has_steady_fault = |group: &Group| {
-            group.is_faulty && !group.is_intermittent
-                || group.usual.iter().any(|it| it.expects_a_fault() || it.misses > 0)
-        };
-        if self.groups.iter().any(has_steady_fault) {
-            return if self.passes_needed == 0 { Comparison::Changed } else { Comparison::Same };
-        }
-        // The finding clears only after several good rounds, and their connections count too.
-        if self.passes_needed > (ROUNDS_TO_CLEAR - 1) * round.total {
-            return Comparison::Same;
-        }
-        self.good_rounds += 1;
-        if self.good_rounds < ROUNDS_TO_CLEAR { Comparison::Passed } else { Comparison::Gone }
+        if self.passes_needed == 0 { Comparison::Changed } else { Comparison::Unsure }
     }
 
     /// The usual probes of the chosen groups, and some deciding probes of the first.
@@ -363,7 +362,7 @@ impl Test<'_> {
         let is_quick = !self.probe.expected.iter().any(Outcome::takes_long);
         let has_missed = |(dial, state): (&Dial, &State<_>)| match state {
             State::Running => false,
-            State::Stalled(_) => is_quick,
+            State::Stalled(step) => is_quick && (dial.request || *step != Step::Request),
             State::Done(attempt) => Outcome::of(self.planner, dial, attempt)
                 .is_some_and(|it| self.probe.progress().is_none_or(|best| it.progress() <= best)),
         };
@@ -377,7 +376,9 @@ impl Test<'_> {
 fn passes_needed(loss: LossRate) -> usize {
     // Counting starts at a loss, which makes the measured rate too high.
     let rate = 0.6 * loss.lost.max(1) as f64 / loss.total.max(1) as f64;
-    ((CLEARED_BY_LUCK.ln() / (1.0 - rate.min(0.6)).ln()) as usize).min(MAX_PASSES_NEEDED)
+    let needed = (CLEARED_BY_LUCK.ln() / (1.0 - rate.min(0.6)).ln()) as usize;
+    // The samples count too. More than one round must pass, or luck would often pay for them.
+    needed.min(MAX_PASSES_NEEDED).saturating_sub(SAMPLES.into()).max(BUDGET + 1)
 }
 
 /// With the usual probes of two groups, this leaves three connections for repeats.
@@ -386,6 +387,7 @@ const MISSES: usize = 4;
 /// At 70% loss, so many in a row happen once in 5,000 times.
 const MISSES_UNDER_LOSS: usize = 24;
 const MAX_DOUBLINGS: u32 = 6;
+const SAMPLES: u8 = 16;
 const LOSS_ROUNDS: usize = 10;
 const CLEARED_BY_LUCK: f64 = 0.001;
 const MAX_PASSES_NEEDED: usize = 60;

@@ -53,7 +53,8 @@ fn loss_on_top_of_a_fault_is_no_change() {
 }
 
 #[test]
-fn loss_neither_clears_nor_changes_while_it_lasts_and_clears_when_it_ends() {
+fn loss_is_seldom_diagnosed_again_while_it_lasts_and_soon_when_it_ends() {
+    let mut needless = 0;
     for (addresses, percent) in [(8, 50), (1, 50), (1, 30), (8, 60)] {
         for seed in 0..10 {
             let mut path = lossy("o", 'r', percent, seed);
@@ -63,12 +64,25 @@ fn loss_neither_clears_nor_changes_while_it_lasts_and_clears_when_it_ends() {
                     break rounds;
                 }
             };
-            let during = rounds.take(100, &mut path);
-            assert!(!during.contains(['!', 'G']), "{addresses}, {percent}%, {seed}: {during}");
-            let after = rounds.take(7, |_| attempt('o'));
-            assert!(after.contains('G'), "{addresses}, {percent}%, {seed}: {after}");
+            needless += usize::from(rounds.take(100, &mut path).contains('!'));
+            let after = rounds.take(6, |_| attempt('o'));
+            assert!(after.contains('!'), "{addresses}, {percent}%, {seed}: {after}");
         }
     }
+    assert!(needless <= 4, "{needless} in 4,000 rounds");
+}
+
+#[test]
+fn the_diagnosis_that_may_clear_loss_samples_every_address() {
+    let mut trial = Trial { addresses: 8, ..Trial::new() };
+    let path = |dial: &Dial| {
+        attempt(if dial.address == address(8) && dial.attempt == 9 { 'r' } else { 'o' })
+    };
+    assert_eq!(trial.codes(path), "");
+    let mut attempts = "or".chars().cycle();
+    trial.history.samples =
+        Rounds::after(1, 0, |_| attempt(attempts.next().unwrap())).recheck.samples();
+    assert_eq!(trial.codes(path), "intermittent_failure");
 }
 
 #[test]
@@ -76,7 +90,7 @@ fn loss_that_becomes_an_outage_is_a_change() {
     let mut attempts = "or".chars().cycle();
     let mut rounds = Rounds::after(1, 0, |_| attempt(attempts.next().unwrap()));
     assert_eq!(rounds.codes, "intermittent_failure");
-    assert!(rounds.take(6, |_| attempt('R')).contains('!'));
+    assert!(rounds.take(3, |_| attempt('R')).contains('!'));
 }
 
 #[test]
@@ -113,20 +127,6 @@ fn another_protocol_gets_a_handful_of_hellos_in_a_day() {
     let mut rounds = Rounds::after(1, 0, ssh);
     assert!(!rounds.take(24 * 60, ssh).contains('!'));
     assert_eq!(rounds.connections, 8);
-}
-
-#[test]
-fn a_refused_login_is_repeated_only_every_quarter_of_an_hour_in_the_end() {
-    let failure = Some(StepFailure { step: Step::Proxy, cause: Failure::Status(407) });
-    let refused = |_: &Dial| Attempt { failure: failure.clone(), ..attempt('P') };
-    let logins = |credentials| {
-        let mut rounds = Rounds::of(behind_a_proxy(credentials), refused);
-        rounds.take(10, refused);
-        rounds.connections = 0;
-        rounds.take(60, refused);
-        rounds.connections
-    };
-    assert_eq!([logins(Some([b"u".into(), b"p".into()])), logins(None)], [4, 120]);
 }
 
 #[test]
@@ -193,7 +193,7 @@ impl Rounds {
     /// A letter for each round, up to the first that ends the rechecks.
     fn take(&mut self, count: usize, mut path: impl FnMut(&Dial) -> Attempt) -> String {
         let mut letters = String::new();
-        while letters.len() < count && !letters.ends_with(['!', 'G']) {
+        while letters.len() < count && !letters.ends_with('!') {
             self.now += Duration::from_secs(60);
             let addresses = self.recheck.begin(&self.addresses, self.now).unwrap();
             let planner = planner(&self.trial, &addresses);
@@ -202,8 +202,7 @@ impl Rounds {
             self.connections += log.iter().count();
             letters.push(match self.recheck.compare(&planner, &log, self.now) {
                 Comparison::Same => '.',
-                Comparison::Passed => 'p',
-                Comparison::Gone => 'G',
+                Comparison::Unsure => '?',
                 Comparison::Changed => '!',
             });
         }
