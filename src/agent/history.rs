@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Finding, Report};
+use crate::model::{Report, ReportedFinding};
 
 /// Dates the findings of `report`, and adds those that it no longer has to its `cleared`.
 pub fn carry_over(previous: &Report, report: &mut Report) {
@@ -16,8 +16,9 @@ pub fn carry_over(previous: &Report, report: &mut Report) {
     for finding in &report.findings {
         ended.remove(&key(finding));
     }
-    let ended = ended.into_values().map(|it| Finding { until: Some(report.time), ..it.clone() });
-    let mut cleared: Vec<Finding> = Vec::new();
+    let ended =
+        ended.into_values().map(|it| ReportedFinding { until: Some(report.time), ..it.clone() });
+    let mut cleared: Vec<ReportedFinding> = Vec::new();
     for finding in ended.chain(previous.cleared.iter().cloned()) {
         let repeats = cleared.iter().filter(|newer| key(newer) == key(&finding)).count();
         if cleared.len() < MAX_CLEARED && repeats < MAX_REPEATS {
@@ -27,7 +28,7 @@ pub fn carry_over(previous: &Report, report: &mut Report) {
     report.cleared = cleared;
 }
 
-fn key(finding: &Finding) -> (&str, Option<&str>) {
+fn key(finding: &ReportedFinding) -> (&str, Option<&str>) {
     (&finding.code, finding.target.as_deref())
 }
 
@@ -48,7 +49,7 @@ mod tests {
             let findings = |is_wanted: fn(&char) -> bool| {
                 let targets = targets.chars().filter(is_wanted).map(|it| it.to_lowercase());
                 targets
-                    .map(|it| Finding::new(Code::TcpRefused, "").about(&it.to_string()))
+                    .map(|it| ReportedFinding::new(Code::TcpRefused, "").about(&it.to_string()))
                     .collect()
             };
             let time = Timestamp::from_second(second).unwrap();
@@ -69,10 +70,10 @@ mod tests {
         })
     }
 
-    fn spans(findings: &[Finding]) -> String {
+    fn spans(findings: &[ReportedFinding]) -> String {
         let second =
             |time: Option<Timestamp>| time.map_or(String::new(), |it| it.as_second().to_string());
-        let span = |it: &Finding| {
+        let span = |it: &ReportedFinding| {
             format!("{}{}-{}", key(it).1.unwrap(), second(it.since), second(it.until))
         };
         findings.iter().map(span).collect::<Vec<_>>().join(" ")

@@ -7,7 +7,7 @@ use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use super::stderr::Outbox;
+use super::stderr::LogQueue;
 use crate::{
     check::Change,
     model::{Level, Plan},
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// When dropped, gives the last lines a moment to be written.
-pub struct Log(Arc<Outbox>);
+pub struct Log(Arc<LogQueue>);
 
 impl Drop for Log {
     fn drop(&mut self) {
@@ -25,16 +25,16 @@ impl Drop for Log {
 
 /// Sends this crate's events to stderr. Its dependencies log every failed retry, so theirs are dropped.
 pub fn start(as_json: bool) -> io::Result<Log> {
-    let outbox = Outbox::open(io::stderr(), |lines| {
+    let queue = LogQueue::open(io::stderr(), |lines| {
         tracing::warn!(lines, "log lines were dropped, because stderr was not being read");
     })?;
     let layer =
-        fmt::layer().with_writer(Arc::clone(&outbox)).with_target(false).log_internal_errors(false);
+        fmt::layer().with_writer(Arc::clone(&queue)).with_target(false).log_internal_errors(false);
     let layer = if as_json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Severity::INFO);
     // Only a second call can fail, and then the first stands.
     let _ = tracing_subscriber::registry().with(layer).with(ours).try_init();
-    Ok(Log(outbox))
+    Ok(Log(queue))
 }
 
 /// A new finding is logged whole, because an autoscaled node may be gone before anyone looks.

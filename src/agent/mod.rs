@@ -1,18 +1,18 @@
 //! The monitors on their schedules, and the HTTP server. It decides no cause.
 
+mod file_versions;
 mod history;
 mod listener;
 pub mod log;
 mod monitors;
 mod plans;
 mod publisher;
-mod pulse;
 mod routes;
 mod schedule;
 mod settings;
 mod signals;
-mod stamps;
 mod stderr;
+mod watchdog;
 
 use std::{io, net::SocketAddr, time::Duration};
 

@@ -16,24 +16,24 @@ use super::{
     schedule::{Schedule, Ticker},
 };
 use crate::{
-    check::{Board, Change, Monitor, Observations, ProbeContext, Tracker, Watched},
+    check::{Change, Monitor, MonitorId, Observations, ProbeContext, ResultStore, Tracker},
     diagnose::Coverage,
-    model::{Diagnosed, Plan, Topic},
+    model::{Finding, Plan, Topic},
 };
 
 pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher) {
     plans.settle().await;
     let plan = Rc::new(plans.plan());
-    let (pulse, patience) = (publisher.pulse.clone(), Rc::<Cell<Duration>>::default());
+    let (watchdog, patience) = (publisher.watchdog.clone(), Rc::<Cell<Duration>>::default());
     let shared = Rc::clone(&patience);
-    let context = ProbeContext::new(move || pulse.expect_within(shared.get()));
+    let context = ProbeContext::new(move || watchdog.expect_within(shared.get()));
     let mut monitors = Monitors {
         patience,
         plans,
         plan,
         ticker: Ticker::new(interval, Instant::now()),
         slots: BTreeMap::new(),
-        board: Board::default(),
+        store: ResultStore::default(),
         clock: Tracker::default(),
         round_began: None,
         publish_at: None,
@@ -51,7 +51,7 @@ pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher
         tokio::select! {
             Some(ended) = rounds.next() => ended.into_iter().for_each(|ended| monitors.post(ended)),
             () = sleep_until(monitors.next_event()) => {}
-            () = monitors.plans.changed() => monitors.ticker.hear_news(Instant::now()),
+            () = monitors.plans.changed() => monitors.ticker.on_plan_change(Instant::now()),
         }
     }
 }
@@ -62,8 +62,8 @@ struct Monitors<P> {
     ticker: Ticker,
     /// How long the monitors may show no progress before the agent counts as hung.
     patience: Rc<Cell<Duration>>,
-    slots: BTreeMap<Watched, Slot>,
-    board: Board,
+    slots: BTreeMap<MonitorId, Slot>,
+    store: ResultStore,
     /// The clock has no monitor: it is judged from the targets' replies, whenever a round ends.
     clock: Tracker,
     /// The agent's own round ends when every monitor that it set to work has had its say.
@@ -77,7 +77,7 @@ struct Slot {
     work: Work,
     schedule: Schedule,
     tracker: Tracker,
-    has_spoken_this_round: bool,
+    has_result_this_round: bool,
 }
 
 enum Work {
@@ -87,7 +87,7 @@ enum Work {
 
 /// A monitor on its way through one round.
 struct Job {
-    watched: Watched,
+    id: MonitorId,
     monitor: Box<Monitor>,
     plan: Rc<Plan>,
 }
@@ -112,12 +112,12 @@ impl<P: Plans> Monitors<P> {
             self.follow_plan(now);
         }
         let mut jobs = Vec::new();
-        for (watched, slot) in self.slots.iter_mut().filter(|(_, slot)| slot.schedule.is_due(now)) {
+        for (id, slot) in self.slots.iter_mut().filter(|(_, slot)| slot.schedule.is_due(now)) {
             let (handle, registration) = AbortHandle::new_pair();
             if let Work::Idle(monitor) = std::mem::replace(&mut slot.work, Work::Running(handle)) {
                 slot.schedule.on_start();
                 self.round_began.get_or_insert(now);
-                let job = Job { watched: watched.clone(), monitor, plan: Rc::clone(&self.plan) };
+                let job = Job { id: id.clone(), monitor, plan: Rc::clone(&self.plan) };
                 jobs.push((job, registration));
             }
         }
@@ -131,56 +131,56 @@ impl<P: Plans> Monitors<P> {
         if plan != *self.plan {
             self.plan = Rc::new(plan);
         }
-        let vitals = &mut self.publisher.vitals;
-        vitals.interval = self.plans.interval().unwrap_or(vitals.interval);
-        vitals.is_config_current = self.plan.node.reload_problem.is_none();
-        self.ticker.set_interval(vitals.interval, now);
-        self.patience.set(self.plan.timeout * STEPS_PER_ATTEMPT + vitals.interval * 2);
+        let stats = &mut self.publisher.stats;
+        stats.interval = self.plans.interval().unwrap_or(stats.interval);
+        stats.is_config_current = self.plan.node.reload_problem.is_none();
+        self.ticker.set_interval(stats.interval, now);
+        self.patience.set(self.plan.timeout * STEPS_PER_ATTEMPT + stats.interval * 2);
 
         let mut old = std::mem::take(&mut self.slots);
-        for watched in Watched::all_in(&self.plan) {
-            let slot = old.remove(&watched).unwrap_or_else(|| {
+        for id in MonitorId::all_in(&self.plan) {
+            let slot = old.remove(&id).unwrap_or_else(|| {
                 // Nodes start at different turns, so that together they cover every address at once.
                 let coverage = Coverage::InTurn(fastrand::u32(..) as usize);
                 Slot {
-                    work: Work::Idle(Box::new(Monitor::new(&watched, coverage, false))),
+                    work: Work::Idle(Box::new(Monitor::new(&id, coverage, false))),
                     schedule: self.ticker.schedule(now),
                     tracker: Tracker::default(),
-                    has_spoken_this_round: false,
+                    has_result_this_round: false,
                 }
             });
-            self.slots.insert(watched, slot);
+            self.slots.insert(id, slot);
         }
-        for (watched, slot) in old {
+        for (id, slot) in old {
             if let Work::Running(round) = slot.work {
                 round.abort();
             }
-            if let Watched::Target(name) = &watched {
-                self.publisher.vitals.totals.forget(name);
+            if let MonitorId::Target(name) = &id {
+                self.publisher.stats.totals.forget(name);
             }
-            self.board.remove(&watched);
+            self.store.remove(&id);
             let cleared = slot.tracker.confirmed().into_iter().map(Change::Cleared).collect();
-            log_changes(&mut self.board, &self.plan, cleared, |_| {});
+            log_changes(&mut self.store, &self.plan, cleared, |_| {});
         }
     }
 
     fn post(&mut self, (job, seen): (Job, Observations)) {
-        let Job { watched, mut monitor, plan } = job;
-        let Some(slot) = self.slots.get_mut(&watched) else { return };
-        seen.tell(&mut self.board);
-        let word = monitor.conclude(&seen, &plan, &self.board, || self.plans.plan().dns.pods);
-        let changes = slot.tracker.update(&word.findings, &word.judged, &plan);
+        let Job { id, mut monitor, plan } = job;
+        let Some(slot) = self.slots.get_mut(&id) else { return };
+        seen.tell(&mut self.store);
+        let result = monitor.conclude(&seen, &plan, &self.store, || self.plans.plan().dns.pods);
+        let changes = slot.tracker.update(&result.findings, &result.judged, &plan);
         let now = Instant::now();
-        slot.schedule.on_end(now, slot.tracker.is_deciding(), word.is_whole);
-        (slot.work, slot.has_spoken_this_round) = (Work::Idle(monitor), true);
-        self.publisher.count(&word);
-        log_changes(&mut self.board, &plan, changes, |board| {
-            board.post(word, Some(&slot.tracker), &plan)
+        slot.schedule.on_end(now, slot.tracker.is_deciding(), result.is_whole);
+        (slot.work, slot.has_result_this_round) = (Work::Idle(monitor), true);
+        self.publisher.count(&result);
+        log_changes(&mut self.store, &plan, changes, |store| {
+            store.record(result, Some(&slot.tracker), &plan)
         });
 
         let is_running = |slot: &Slot| matches!(slot.work, Work::Running(_));
-        if self.slots.values().any(|slot| is_running(slot) && !slot.has_spoken_this_round) {
-            let gathering = GATHERING + GATHERING_PER_POST * self.board.posts() as u32;
+        if self.slots.values().any(|slot| is_running(slot) && !slot.has_result_this_round) {
+            let gathering = GATHERING + GATHERING_PER_POST * self.store.entries() as u32;
             self.publish_at.get_or_insert(now + gathering);
             return;
         }
@@ -189,17 +189,17 @@ impl<P: Plans> Monitors<P> {
     }
 
     fn end_round(&mut self, now: Instant) {
-        self.slots.values_mut().for_each(|slot| slot.has_spoken_this_round = false);
-        let vitals = &mut self.publisher.vitals;
-        vitals.totals.add_round();
-        vitals.last_round = Some((Timestamp::now(), now - self.round_began.unwrap_or(now)));
+        self.slots.values_mut().for_each(|slot| slot.has_result_this_round = false);
+        let stats = &mut self.publisher.stats;
+        stats.totals.add_round();
+        stats.last_round = Some((Timestamp::now(), now - self.round_began.unwrap_or(now)));
         self.publish_at = Some(now);
 
-        let word = self.board.word_on_clock(&self.plan);
-        if self.board.take_if_dates_are_new() {
-            let changes = self.clock.update(&word.findings, &word.judged, &self.plan);
-            log_changes(&mut self.board, &self.plan, changes, |board| {
-                board.post_clock(word, Some(&self.clock), &self.plan)
+        let result = self.store.clock_result(&self.plan);
+        if self.store.take_if_dates_are_new() {
+            let changes = self.clock.update(&result.findings, &result.judged, &self.plan);
+            log_changes(&mut self.store, &self.plan, changes, |store| {
+                store.record_clock(result, Some(&self.clock), &self.plan)
             });
             self.ticker.recheck_soon_if(self.clock.is_deciding(), now);
         }
@@ -207,7 +207,7 @@ impl<P: Plans> Monitors<P> {
 
     fn publish_if_due(&mut self, now: Instant) {
         if self.publish_at.take_if(|due| *due <= now).is_some() {
-            let report = self.publisher.publish(&self.board, &self.plan);
+            let report = self.publisher.publish(&self.store, &self.plan);
             // What is pending would read as not checked, and undo what the last agent wrote.
             if report.pending.is_empty() {
                 self.plans.publish(&report);
@@ -223,18 +223,19 @@ impl<P: Plans> Monitors<P> {
 
 /// Logs what `post` changes on the board. A finding that several monitors share is logged once.
 fn log_changes(
-    board: &mut Board,
+    store: &mut ResultStore,
     plan: &Plan,
     mut changes: Vec<Change>,
-    post: impl FnOnce(&mut Board),
+    post: impl FnOnce(&mut ResultStore),
 ) {
-    let confirms = |board: &Board, it: &Diagnosed| board.confirms(it.code(), it.target.as_deref());
+    let confirms =
+        |store: &ResultStore, it: &Finding| store.confirms(it.code(), it.target.as_deref());
     changes.retain(|change| match change {
-        Change::Raised(it) => it.subject().topic != Topic::Proxy || !confirms(board, it),
+        Change::Raised(it) => it.subject().topic != Topic::Proxy || !confirms(store, it),
         Change::Cleared(_) => true,
     });
-    post(board);
-    changes.retain(|change| !matches!(change, Change::Cleared(it) if confirms(board, it)));
+    post(store);
+    changes.retain(|change| !matches!(change, Change::Cleared(it) if confirms(store, it)));
     changes.iter().for_each(|change| log::change(change, plan));
 }
 

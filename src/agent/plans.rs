@@ -73,7 +73,7 @@ impl Discovered {
 impl Plans for Discovered {
     fn plan(&mut self) -> Plan {
         self.settings.look(&mut self.discovery);
-        let mut plan = plan(&self.settings.config, &self.discovery.surroundings(), Mode::Agent);
+        let mut plan = plan(&self.settings.config, &self.discovery.environment(), Mode::Agent);
         plan.node.reload_problem.clone_from(&self.settings.problem);
         plan.node.config_digest = Some(self.settings.digest.clone());
         if let Some(problem) = self.conditions.as_ref().and_then(Conditions::problem) {

@@ -7,18 +7,18 @@ use tokio::sync::watch;
 
 use super::{
     history, log,
-    pulse::Pulse,
     routes::{Routes, Snapshot},
+    watchdog::Watchdog,
 };
 use crate::{
-    check::{Board, Facts, Word},
+    check::{Measurements, ResultStore, RoundResult},
     model::{Plan, Report},
-    report::metrics::{Totals, Vitals},
+    report::metrics::{AgentStats, Totals},
 };
 
 pub struct Publisher {
-    pub vitals: Vitals,
-    pub pulse: Pulse,
+    pub stats: AgentStats,
+    pub watchdog: Watchdog,
     reports: watch::Sender<Arc<Report>>,
     snapshots: watch::Sender<Arc<Snapshot>>,
 }
@@ -27,24 +27,24 @@ impl Publisher {
     /// Starts with a report in which everything is pending.
     pub fn new(plan: &Plan, interval: Duration) -> Self {
         let started = Timestamp::now();
-        let vitals = Vitals {
+        let stats = AgentStats {
             started,
             interval,
             is_config_current: true,
             last_round: None,
             totals: Totals::default(),
         };
-        let report = Arc::new(report(&Board::default(), plan, interval));
+        let report = Arc::new(report(&ResultStore::default(), plan, interval));
         Self {
-            snapshots: watch::Sender::new(Snapshot::new(Arc::clone(&report), vitals.clone())),
+            snapshots: watch::Sender::new(Snapshot::new(Arc::clone(&report), stats.clone())),
             reports: watch::Sender::new(report),
-            pulse: Pulse::new(),
-            vitals,
+            watchdog: Watchdog::new(),
+            stats,
         }
     }
 
     pub fn routes(&self) -> Routes {
-        Routes { snapshots: self.snapshots.subscribe(), pulse: self.pulse.clone() }
+        Routes { snapshots: self.snapshots.subscribe(), watchdog: self.watchdog.clone() }
     }
 
     #[cfg(feature = "sim")]
@@ -52,32 +52,32 @@ impl Publisher {
         self.reports.subscribe()
     }
 
-    pub fn count(&mut self, word: &Word) {
-        let totals = &mut self.vitals.totals;
-        totals.add_local_errors(word.spoilt);
-        match &word.facts {
-            Facts::Dns(queries) => totals.add_queries(queries),
-            Facts::Target(details) => totals.add_handshakes(details),
-            Facts::Node => {}
+    pub fn count(&mut self, result: &RoundResult) {
+        let totals = &mut self.stats.totals;
+        totals.add_local_errors(result.local_errors);
+        match &result.measurements {
+            Measurements::Dns(queries) => totals.add_queries(queries),
+            Measurements::Target(details) => totals.add_handshakes(details),
+            Measurements::Node => {}
         }
     }
 
-    pub fn publish(&self, board: &Board, plan: &Plan) -> Arc<Report> {
-        let mut report = report(board, plan, self.vitals.interval);
+    pub fn publish(&self, store: &ResultStore, plan: &Plan) -> Arc<Report> {
+        let mut report = report(store, plan, self.stats.interval);
         history::carry_over(&self.reports.borrow(), &mut report);
         let report = Arc::new(report);
         if report.details.incomplete != self.reports.borrow().details.incomplete {
             log::blindness(report.details.incomplete);
         }
-        self.snapshots.send_replace(Snapshot::new(Arc::clone(&report), self.vitals.clone()));
+        self.snapshots.send_replace(Snapshot::new(Arc::clone(&report), self.stats.clone()));
         self.reports.send_replace(Arc::clone(&report));
         report
     }
 }
 
-fn report(board: &Board, plan: &Plan, interval: Duration) -> Report {
+fn report(store: &ResultStore, plan: &Plan, interval: Duration) -> Report {
     Report {
         interval_seconds: Some(interval.as_secs_f64()),
-        ..board.report(plan, Timestamp::now())
+        ..store.report(plan, Timestamp::now())
     }
 }

@@ -7,19 +7,19 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use tokio::sync::watch;
 
-use super::pulse::Pulse;
+use super::watchdog::Watchdog;
 use crate::{
     model::Report,
     report::{
         self,
-        metrics::{self, Vitals},
+        metrics::{self, AgentStats},
     },
 };
 
 /// The latest results. Each form is rendered once, for the first caller who asks.
 pub struct Snapshot {
     report: Arc<Report>,
-    vitals: Vitals,
+    stats: AgentStats,
     metrics: OnceLock<Option<Bytes>>,
     json: OnceLock<Option<Bytes>>,
     brief_json: OnceLock<Option<Bytes>>,
@@ -27,10 +27,10 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(report: Arc<Report>, vitals: Vitals) -> Arc<Self> {
+    pub fn new(report: Arc<Report>, stats: AgentStats) -> Arc<Self> {
         Arc::new(Self {
             report,
-            vitals,
+            stats,
             metrics: OnceLock::new(),
             json: OnceLock::new(),
             brief_json: OnceLock::new(),
@@ -42,7 +42,7 @@ impl Snapshot {
 #[derive(Clone)]
 pub struct Routes {
     pub snapshots: watch::Receiver<Arc<Snapshot>>,
-    pub pulse: Pulse,
+    pub watchdog: Watchdog,
 }
 
 impl Routes {
@@ -54,10 +54,10 @@ impl Routes {
             return response;
         }
         let snapshot = Arc::clone(&self.snapshots.borrow());
-        let Snapshot { report, vitals, .. } = &*snapshot;
+        let Snapshot { report, stats, .. } = &*snapshot;
         match request.uri().path() {
             "/metrics" => rendered(metrics::CONTENT_TYPE, &snapshot.metrics, || {
-                metrics::render(report, vitals).ok()
+                metrics::render(report, stats).ok()
             }),
             "/report" if request.uri().query() == Some("brief") => {
                 rendered("application/json", &snapshot.brief_json, || {
@@ -68,7 +68,7 @@ impl Routes {
             "/" => rendered("text/html; charset=utf-8", &snapshot.page, || {
                 Some(report::page::render(report))
             }),
-            "/healthz" if !self.pulse.is_beating() => {
+            "/healthz" if !self.watchdog.is_alive() => {
                 plain(StatusCode::SERVICE_UNAVAILABLE, "the rounds have stopped\n")
             }
             "/healthz" | "/readyz" => plain(StatusCode::OK, "ok\n"),
@@ -125,23 +125,23 @@ mod tests {
         let minute = Duration::from_secs(60);
         let report =
             Report::new(Timestamp::UNIX_EPOCH, NodeInfo::default(), Vec::new(), Vec::new());
-        let vitals = Vitals {
+        let stats = AgentStats {
             started: report.time,
             interval: minute,
             is_config_current: true,
             last_round: None,
             totals: Default::default(),
         };
-        let (_sender, snapshots) = watch::channel(Snapshot::new(Arc::new(report), vitals));
-        let routes = Routes { snapshots, pulse: Pulse::new() };
+        let (_sender, snapshots) = watch::channel(Snapshot::new(Arc::new(report), stats));
+        let routes = Routes { snapshots, watchdog: Watchdog::new() };
         let status = |path| routes.respond(&Request::get(path).body(()).unwrap()).status().as_u16();
 
-        routes.pulse.expect_within(minute * 10);
+        routes.watchdog.expect_within(minute * 10);
         advance(minute * 10).await;
         assert_eq!(status("/healthz"), 200);
         advance(minute * 2).await;
         assert_eq!((status("/healthz"), status("/readyz")), (503, 200));
-        routes.pulse.expect_within(minute);
+        routes.watchdog.expect_within(minute);
         assert_eq!(status("/healthz"), 200);
     }
 }

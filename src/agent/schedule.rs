@@ -48,7 +48,7 @@ impl Ticker {
     }
 
     /// Every node hears of a change to the DNS Service at the same moment, so each waits a little.
-    pub fn hear_news(&mut self, now: Instant) {
+    pub fn on_plan_change(&mut self, now: Instant) {
         self.due = self.due.min(now + RECHECK.mul_f64(0.5 + 2.0 * fastrand::f64()));
     }
 

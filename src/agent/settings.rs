@@ -9,7 +9,7 @@ use std::{
 use jiff::civil::Date;
 use tokio::time::Instant;
 
-use super::stamps::{News, Stamps};
+use super::file_versions::{FileVersions, News};
 use crate::{
     config::{Config, Flags, file},
     discover::{Discovery, today},
@@ -25,7 +25,7 @@ pub struct Settings {
     pub problem: Option<String>,
     flags: Flags,
     interval: Option<Duration>,
-    stamps: Stamps,
+    file_versions: FileVersions,
     /// `None` if the files cannot be read twice.
     next_look: Option<Instant>,
     /// An override ends with its day, so the warnings are renewed daily.
@@ -39,12 +39,12 @@ impl Settings {
         flags: &Flags,
         interval: Option<Duration>,
     ) -> Result<(Self, Discovery), Box<dyn Error>> {
-        let mut stamps = Stamps::default();
-        stamps.add(flags.config.clone());
+        let mut file_versions = FileVersions::default();
+        file_versions.add(flags.config.clone());
         let config = flags.load(interval)?;
-        stamps.add(Discovery::ca_files(&config));
+        file_versions.add(Discovery::ca_files(&config));
         let discovery = Discovery::with_cluster(&config)?;
-        let next_look = stamps.a_pipe().is_none().then(|| Instant::now() + LOOK_EVERY);
+        let next_look = file_versions.a_pipe().is_none().then(|| Instant::now() + LOOK_EVERY);
         let flags = flags.clone();
         let settings = Self {
             digest: digest(&config),
@@ -52,7 +52,7 @@ impl Settings {
             problem: None,
             flags,
             interval,
-            stamps,
+            file_versions,
             next_look,
             warned_on: None,
             has_news: false,
@@ -81,9 +81,9 @@ impl Settings {
 
     /// Says whether there was news.
     fn follow_files(&mut self, due: Instant, discovery: &mut Discovery) -> bool {
-        let (news, now) = (self.stamps.news(), Instant::now());
+        let (news, now) = (self.file_versions.news(), Instant::now());
         if news == News::Unsettled {
-            self.next_look = Some(now + Stamps::SETTLING);
+            self.next_look = Some(now + FileVersions::SETTLING);
             return false;
         }
         // A failure may have been the agent's own, such as a lack of descriptors.
@@ -109,9 +109,9 @@ impl Settings {
     }
 
     fn reload(&mut self, discovery: &mut Discovery) -> Result<(), Box<dyn Error>> {
-        self.stamps = Stamps::default();
+        self.file_versions = FileVersions::default();
         let outcome = self.load(discovery).and_then(|new| {
-            read_ca_files(&new, &mut self.stamps, discovery)?;
+            read_ca_files(&new, &mut self.file_versions, discovery)?;
             Ok(new)
         });
         match outcome {
@@ -124,22 +124,22 @@ impl Settings {
             }
             Err(error) => {
                 // A CA may be rotated while the config is broken. The first error is the one to tell.
-                let _ = read_ca_files(&self.config, &mut self.stamps, discovery);
+                let _ = read_ca_files(&self.config, &mut self.file_versions, discovery);
                 Err(error)
             }
         }
     }
 
     fn load(&mut self, discovery: &mut Discovery) -> Result<Config, Box<dyn Error>> {
-        self.stamps.add(self.flags.config.clone());
-        refuse_pipes(&self.stamps)?;
+        self.file_versions.add(self.flags.config.clone());
+        refuse_pipes(&self.file_versions)?;
         let config = self.flags.load(self.interval)?;
         if config.is_from_empty_file && !self.config.is_from_empty_file {
             return Err(
                 "the file is empty, as in a half-done write; for the defaults, write `{}`".into()
             );
         }
-        match plan(&config, &discovery.surroundings(), Mode::Agent).is_pointless() {
+        match plan(&config, &discovery.environment(), Mode::Agent).is_pointless() {
             true => Err("it would leave nothing to check".into()),
             false => Ok(config),
         }
@@ -156,16 +156,16 @@ fn digest(config: &Config) -> String {
 
 fn read_ca_files(
     config: &Config,
-    stamps: &mut Stamps,
+    file_versions: &mut FileVersions,
     discovery: &mut Discovery,
 ) -> Result<(), Box<dyn Error>> {
-    stamps.add(Discovery::ca_files(config));
-    refuse_pipes(stamps)?;
+    file_versions.add(Discovery::ca_files(config));
+    refuse_pipes(file_versions)?;
     Ok(discovery.reload_trusts(config)?)
 }
 
-fn refuse_pipes(stamps: &Stamps) -> Result<(), String> {
-    stamps.a_pipe().map_or(Ok(()), |path| Err(format!("{} is not a file", file::name(path))))
+fn refuse_pipes(file_versions: &FileVersions) -> Result<(), String> {
+    file_versions.a_pipe().map_or(Ok(()), |path| Err(format!("{} is not a file", file::name(path))))
 }
 
 /// Besides whenever a plan is made. The kubelet takes up to a minute to update a ConfigMap.

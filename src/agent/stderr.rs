@@ -10,7 +10,7 @@ use std::{
 
 /// Lines that wait for a thread of their own to write them.
 #[derive(Default)]
-pub struct Outbox {
+pub struct LogQueue {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -22,14 +22,14 @@ struct State {
     is_writing: bool,
 }
 
-impl Outbox {
+impl LogQueue {
     /// Once there is room again, `on_loss` is told how many lines found none.
     pub fn open(
         mut sink: impl Write + Send + 'static,
         on_loss: impl Fn(u64) + Send + 'static,
     ) -> io::Result<Arc<Self>> {
-        let outbox = Arc::new(Self::default());
-        let shared = Arc::clone(&outbox);
+        let queue = Arc::new(Self::default());
+        let shared = Arc::clone(&queue);
         thread::Builder::new().name("log".into()).spawn(move || {
             loop {
                 let State { lines, dropped, .. } = shared.take();
@@ -40,7 +40,7 @@ impl Outbox {
                 }
             }
         })?;
-        Ok(outbox)
+        Ok(queue)
     }
 
     /// Waits until all is written, but no longer than `patience`.
@@ -64,7 +64,7 @@ impl Outbox {
 }
 
 /// Each call brings one whole line, which is kept or dropped.
-impl Write for &Outbox {
+impl Write for &LogQueue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let mut state = self.state();
         match state.lines.len() < MAX_WAITING_BYTES {
@@ -97,16 +97,16 @@ mod tests {
         const LINES: usize = 4_000;
         let line = "x".repeat(999);
         let ((reader, writer), (losses, lost)) = (io::pipe().unwrap(), mpsc::channel());
-        let outbox = Outbox::open(writer, move |lines| losses.send(lines).unwrap()).unwrap();
-        (0..LINES).for_each(|_| (&*outbox).write_all(format!("{line}\n").as_bytes()).unwrap());
-        outbox.drain(Duration::from_millis(1));
+        let queue = LogQueue::open(writer, move |lines| losses.send(lines).unwrap()).unwrap();
+        (0..LINES).for_each(|_| (&*queue).write_all(format!("{line}\n").as_bytes()).unwrap());
+        queue.drain(Duration::from_millis(1));
 
         let read = thread::spawn(move || {
             let lines = BufReader::new(reader).lines().map(Result::unwrap);
             lines.take_while(|it| it != "end").inspect(|it| assert_eq!(*it, line)).count()
         });
-        outbox.drain(Duration::from_secs(60));
-        (&*outbox).write_all(b"end\n").unwrap();
+        queue.drain(Duration::from_secs(60));
+        (&*queue).write_all(b"end\n").unwrap();
         let (read, lost) = (read.join().unwrap(), lost.try_iter().sum::<u64>() as usize);
         assert!(lost > 0 && read + lost == LINES, "{read} read, {lost} lost");
     }

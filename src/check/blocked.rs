@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Facts, Word, context::Round, dns};
+use super::{Measurements, RoundResult, context::Round, dns};
 use crate::{
     diagnose::{
         Verdict,
@@ -40,9 +40,9 @@ impl BlockedMonitor {
     }
 
     /// `None` before the first round.
-    pub fn conclude(&self, plan: &Plan, now: Timestamp) -> Option<Word> {
+    pub fn conclude(&self, plan: &Plan, now: Timestamp) -> Option<RoundResult> {
         let (target, tried) = self.last.as_ref()?;
-        let skipped = Word::of_skipped(target, plan);
+        let skipped = RoundResult::of_skipped(target, plan);
         // A name that does not resolve proves no block.
         if tried.is_empty() {
             return Some(skipped);
@@ -52,13 +52,13 @@ impl BlockedMonitor {
         if let Some(pause) = self.pause.filter(|pause| !pause.is_over(now)) {
             verdict.line(pause.line(target, now), &[]);
         }
-        let spoilt = tried.iter().filter(|it| it.attempt.is_void()).count();
+        let local_errors = tried.iter().filter(|it| it.attempt.is_local_error()).count();
         // Its failed handshakes are no failures, so they stay out of the metrics.
-        let word = Word::new(verdict, skipped.facts, plan);
-        Some(Word {
+        let result = RoundResult::new(verdict, skipped.measurements, plan);
+        Some(RoundResult {
             rests_on_silence,
-            is_whole: !word.judged.is_empty(),
-            ..word.with_spoilt(spoilt)
+            is_whole: !result.judged.is_empty(),
+            ..result.with_local_errors(local_errors)
         })
     }
 }
@@ -83,7 +83,7 @@ async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) ->
     let connect = async |dial: Dial| {
         let progress = Progress::default();
         let run = || probe::dial(target, &dial, SourcePort::Spare, round.plan.timeout, &progress);
-        round.measure(run, Attempt::is_void).await
+        round.measure(run, Attempt::is_local_error).await
     };
     let dial = blocked::experiment(target, address);
     let attempt = round.context.logins.guard(target, round.stall_time(), connect(dial)).await;
@@ -96,16 +96,16 @@ async fn try_address(target: &Target, address: SocketAddr, round: &Round<'_>) ->
 }
 
 /// The targets whose silence proves nothing, since nothing else has answered this pod either.
-pub fn unproven<'a>(words: impl Iterator<Item = &'a Word> + Clone) -> Vec<&'a str> {
-    let was_answered = |word: &Word| match &word.facts {
-        Facts::Dns(queries) => queries.iter().any(|query| query.answer.outcome.is_ok()),
-        Facts::Target(details) => has_an_answer(details),
-        Facts::Node => false,
+pub fn unproven<'a>(results: impl Iterator<Item = &'a RoundResult> + Clone) -> Vec<&'a str> {
+    let was_answered = |result: &RoundResult| match &result.measurements {
+        Measurements::Dns(queries) => queries.iter().any(|query| query.answer.outcome.is_ok()),
+        Measurements::Target(details) => has_an_answer(details),
+        Measurements::Node => false,
     };
-    let silent = words.clone().filter(|word| word.rests_on_silence);
-    let names = silent.filter_map(|word| word.lines.first()?.0.target.as_deref());
+    let silent = results.clone().filter(|result| result.rests_on_silence);
+    let names = silent.filter_map(|result| result.lines.first()?.0.target.as_deref());
     let mut names: Vec<_> = names.collect();
-    if !names.is_empty() && words.clone().any(was_answered) {
+    if !names.is_empty() && results.clone().any(was_answered) {
         names.clear();
     }
     names
@@ -127,5 +127,5 @@ pub fn doubt(unproven: &[&str], report: &mut Report) {
 
 fn has_an_answer(details: &TargetDetails) -> bool {
     let mut attempts = details.addresses.iter().flat_map(|address| &address.attempts);
-    attempts.any(|(_, attempt)| !attempt.is_void() && blocked::was_answered(attempt))
+    attempts.any(|(_, attempt)| !attempt.is_local_error() && blocked::was_answered(attempt))
 }

@@ -143,7 +143,7 @@ impl ProfileSender<'_> {
             }
         };
         // Boxed only now, so that the hundreds which may wait for a socket take little memory.
-        Box::pin(round.measure(run, Attempt::is_void)).await
+        Box::pin(round.measure(run, Attempt::is_local_error)).await
     }
 }
 

@@ -11,7 +11,7 @@ use super::{address_state::AddressStates, cache::Cache, limits::Limits, logins::
 use crate::{
     diagnose::{
         clients::BaselineOutcome,
-        dns::{Choice, LookedUp},
+        dns::{Choice, LookupResult},
         trace::TracePlanner,
     },
     model::{Plan, Profile, ProfileOutcome, Trace},
@@ -26,7 +26,7 @@ pub struct ProbeContext {
     pub(super) resolver: watch::Sender<Choice>,
     pub(super) kept_socket: KeptSocket,
     /// By name. `None` when no server answers.
-    pub(super) lookups: Cache<String, Option<LookedUp>>,
+    pub(super) lookups: Cache<String, Option<LookupResult>>,
     /// Surveys that ran into a fault. Targets with the same symptoms at one address share them.
     pub(super) surveys: Cache<SurveyKey, Vec<(&'static Profile, ProfileOutcome)>>,
     pub(super) traces: Cache<TracePlanner, Trace>,
@@ -77,11 +77,11 @@ impl Round<'_> {
     pub async fn measure<O, F: Future<Output = O>>(
         &self,
         run: impl Fn() -> F,
-        is_void: fn(&O) -> bool,
+        is_local_error: fn(&O) -> bool,
     ) -> O {
         let mut observation = Box::pin(run()).await;
         for _ in 0..MAX_REDOS {
-            if !is_void(&observation) {
+            if !is_local_error(&observation) {
                 break;
             }
             self.redone.set(self.redone.get() + 1);

@@ -11,7 +11,7 @@ use futures_util::future::{join_all, join3};
 use tokio::time::{Instant, timeout};
 
 use super::{
-    Word,
+    RoundResult,
     context::Round,
     driver::{Stall, drive},
 };
@@ -19,8 +19,8 @@ use crate::{
     diagnose::{
         Coverage,
         dns::{
-            self, Choice, DnsLog, Hints, LookedUp, Lookup, Observed, Poll, Polled, Resolver,
-            Sample, Survey, wanted_of_kept_socket,
+            self, Choice, DnsHistory, DnsLog, Lookup, LookupResult, Observed, Requery,
+            RequeryResult, Resolver, Sample, Survey, wanted_of_kept_socket,
         },
     },
     model::{
@@ -30,7 +30,7 @@ use crate::{
 };
 
 pub struct DnsMonitor {
-    hints: Hints,
+    history: DnsHistory,
     /// For the rounds after the first.
     coverage: Coverage,
     /// Only the agent has enough rounds for a socket to live through.
@@ -40,7 +40,7 @@ pub struct DnsMonitor {
 impl DnsMonitor {
     pub fn new(coverage: Coverage) -> Self {
         Self {
-            hints: Hints::first(fastrand::u32(..)),
+            history: DnsHistory::first(fastrand::u32(..)),
             // The first round asks everything. Under `--wait` too, the later ones take turns.
             coverage: Coverage::InTurn(fastrand::u32(..) as usize),
             keeps_a_socket: coverage != Coverage::All,
@@ -50,7 +50,7 @@ impl DnsMonitor {
     pub async fn observe(&self, round: &Round<'_>) -> Observed {
         let wanted = round.plan.names_to_resolve();
         round.context.resolver.send_replace(Choice::Undecided);
-        let survey = Survey::new(round.plan, &self.hints);
+        let survey = Survey::new(round.plan, &self.history);
         let lookups = async {
             let lookups = join_all(wanted.iter().map(|name| self.examine(name, round))).await;
             // Only now, so that no lookup is timed in the queue behind the sample.
@@ -90,8 +90,8 @@ impl DnsMonitor {
         observed: &Observed,
         plan: &Plan,
         ready_pods: impl FnOnce() -> DnsPods,
-    ) -> Word {
-        let mut judged = dns::judge(plan, &self.hints, observed);
+    ) -> RoundResult {
+        let mut judged = dns::judge(plan, &self.history, observed);
         // A DNS pod that was replaced while it was being asked is a rollout, not a fault.
         if judged.verdict.has(Code::DnsReplicaFailing) && !judged.failing_pods.is_empty() {
             let ready = ready_pods();
@@ -100,17 +100,21 @@ impl DnsMonitor {
             }
         }
         self.coverage = self.coverage.next();
-        self.hints = self.hints.after(&judged, self.coverage);
-        Word::of_dns(judged, observed, plan)
+        self.history = self.history.after(&judged, self.coverage);
+        RoundResult::of_dns(judged, observed, plan)
     }
 
-    async fn examine(&self, name: &str, round: &Round<'_>) -> Option<(LookedUp, Polled)> {
+    async fn examine(
+        &self,
+        name: &str,
+        round: &Round<'_>,
+    ) -> Option<(LookupResult, RequeryResult)> {
         let lookup = shared_lookup(name, round).await?;
-        let polled = match Poll::new(&lookup, &round.plan.dns, self.hints.is_thorough()) {
-            Some(poll) => round.context.limits.paced(|| run_poll(&poll, round)).await,
-            None => Polled::default(),
+        let requeried = match Requery::new(&lookup, &round.plan.dns, self.history.is_thorough()) {
+            Some(requery) => round.context.limits.paced(|| run_requery(&requery, round)).await,
+            None => RequeryResult::default(),
         };
-        Some((lookup, polled))
+        Some((lookup, requeried))
     }
 
     async fn use_kept_socket(&self, survey: &Survey<'_>, round: &Round<'_>) -> Option<DnsLog> {
@@ -130,7 +134,7 @@ pub struct Resolved {
     /// `None` unless a lookup gave the addresses.
     pub took: Option<Duration>,
     /// Part of the lookup met a local error.
-    pub is_spoilt: bool,
+    pub has_local_errors: bool,
 }
 
 /// The addresses of the target's first hop, each with whether this pod has a route to it.
@@ -163,7 +167,7 @@ async fn resolve(name: &str, round: &Round<'_>) -> Resolved {
     Resolved {
         addresses: addresses.to_vec(),
         took: (!lookup.addresses().is_empty()).then_some(lookup.duration),
-        is_spoilt: lookup.spoilt > 0,
+        has_local_errors: lookup.local_errors > 0,
     }
 }
 
@@ -189,12 +193,12 @@ async fn chosen_resolver(round: &Round<'_>) -> Option<Resolver> {
 }
 
 /// One lookup serves all the monitors that start together. `None` when no server answers.
-async fn shared_lookup(name: &str, round: &Round<'_>) -> Option<LookedUp> {
+async fn shared_lookup(name: &str, round: &Round<'_>) -> Option<LookupResult> {
     let look_up = async || Some(look_up(name, chosen_resolver(round).await?, round).await);
     round.context.lookups.get(name.to_owned(), round.began, look_up).await
 }
 
-async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookedUp {
+async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookupResult {
     let lookup = Lookup { name, plan: &round.plan.dns, resolver };
     let run = async || {
         let started = Instant::now();
@@ -204,10 +208,10 @@ async fn look_up(name: &str, resolver: Resolver, round: &Round<'_>) -> LookedUp 
     round.context.limits.paced(run).await
 }
 
-async fn run_poll(poll: &Poll<'_>, round: &Round<'_>) -> Polled {
-    let mut asking = pin!(inquire(|log| poll.wanted(log), Need::Extra, round));
-    if !poll.is_timed() {
-        return poll.finish(&asking.await, Duration::ZERO);
+async fn run_requery(requery: &Requery<'_>, round: &Round<'_>) -> RequeryResult {
+    let mut asking = pin!(inquire(|log| requery.wanted(log), Need::Extra, round));
+    if !requery.is_timed() {
+        return requery.finish(&asking.await, Duration::ZERO);
     }
     // A busy or throttled process is late for its timers. That can delay a query, and its reply.
     let mut longest_lag = Duration::ZERO;
@@ -216,7 +220,7 @@ async fn run_poll(poll: &Poll<'_>, round: &Round<'_>) -> Polled {
         let ended = timeout(TICK, &mut asking).await;
         longest_lag = longest_lag.max(started.elapsed().saturating_sub(TICK));
         if let Ok(log) = ended {
-            return poll.finish(&log, longest_lag * 2);
+            return requery.finish(&log, longest_lag * 2);
         }
     }
 }
@@ -251,7 +255,7 @@ async fn ask(query: Query, stall: Stall<Query>, need: Need, round: &Round<'_>) -
     sent.set(sent.get().saturating_add(count));
     let kept = &round.context.kept_socket;
     let calls_for_redo: fn(&Answer) -> bool = match need {
-        Need::Verdict => Answer::is_void,
+        Need::Verdict => Answer::is_local_error,
         Need::Extra => |_| false,
     };
     let work = round.measure(|| probe::ask(&query, round.plan.timeout, kept), calls_for_redo);
@@ -259,7 +263,7 @@ async fn ask(query: Query, stall: Stall<Query>, need: Need, round: &Round<'_>) -
 }
 
 /// If DNS failed for the only family that has a route, the fault is not the route's.
-fn is_unroutable(lookup: &LookedUp) -> bool {
+fn is_unroutable(lookup: &LookupResult) -> bool {
     let has_no_route = |ip: &IpAddr| probe::route_to(SocketAddr::new(*ip, 443)) == Route::Missing;
     lookup.is_partial() && lookup.addresses().iter().all(has_no_route)
 }

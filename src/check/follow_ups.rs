@@ -3,10 +3,10 @@
 use std::{net::IpAddr, rc::Rc};
 
 use super::{
-    Word,
+    RoundResult,
     clients::ProfileMonitor,
     context::Round,
-    leads::{quote, quote_profiles},
+    repro::{quote, quote_profiles},
     trace::TraceMonitor,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         fault::{self, Attempts},
     },
     model::{
-        Cause, CheckStatus, ClientsBlocked, Code, Diagnosed, Level, Plan, Subject, Survey, Target,
+        Cause, CheckStatus, ClientsBlocked, Code, Finding, Level, Plan, Subject, Survey, Target,
         Topic, Trace, Unlocated,
     },
     report::wording::clients,
@@ -69,12 +69,12 @@ pub struct FollowUps {
 }
 
 impl FollowUps {
-    pub fn add_to(&self, word: &mut Word, target: &Target, log: &DialLog, plan: &Plan) {
-        word.add(self.verdict(target, plan), plan);
+    pub fn add_to(&self, result: &mut RoundResult, target: &Target, log: &DialLog, plan: &Plan) {
+        result.add(self.verdict(target, plan), plan);
         let all = Attempts::of(log);
         let traced_at = |attempts: &Attempts<'_>| attempts.to_trace().map(|fault| fault.address);
         let mut worst = None;
-        for finding in word.findings.iter_mut().map(Rc::make_mut) {
+        for finding in result.findings.iter_mut().map(Rc::make_mut) {
             let topic = finding.subject().topic;
             let attempts = all.behind(Some(finding.code()));
             match (topic, &self.survey) {
@@ -107,7 +107,7 @@ impl FollowUps {
         }
         if let Some((_, survey)) = &self.survey {
             let failing = worst.map_or(CheckStatus::Ignored, CheckStatus::from);
-            word.clients = clients::results(&target.name, survey, failing);
+            result.clients = clients::results(&target.name, survey, failing);
         }
     }
 
@@ -122,7 +122,7 @@ impl FollowUps {
         {
             let level = if plan.clients.names(profile) { Level::Failure } else { Level::Warning };
             let cause = ClientsBlocked { endpoint: target.authority(), survey: survey.clone() };
-            verdict.name(Diagnosed::new(Cause::Clients(cause)).about(&target.name).at_level(level));
+            verdict.name(Finding::new(Cause::Clients(cause)).about(&target.name).at_level(level));
         }
         verdict
     }

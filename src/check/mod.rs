@@ -3,14 +3,12 @@
 
 mod address_state;
 mod blocked;
-mod board;
 mod cache;
 mod clients;
 mod context;
 mod dns;
 mod driver;
 mod follow_ups;
-mod leads;
 mod limits;
 mod logins;
 mod monitor;
@@ -18,16 +16,18 @@ mod once;
 mod permit;
 mod policy;
 mod prober;
+mod repro;
+mod result;
+mod store;
 mod target;
 mod trace;
 mod tracker;
-mod word;
 
 pub use self::{
-    board::Board,
     context::ProbeContext,
     monitor::{Monitor, Observations},
     once::until_healthy,
+    result::{Measurements, MonitorId, RoundResult},
+    store::ResultStore,
     tracker::{Change, Tracker},
-    word::{Facts, Watched, Word},
 };

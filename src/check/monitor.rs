@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    Board, Facts, ProbeContext, Watched, Word,
+    Measurements, MonitorId, ProbeContext, ResultStore, RoundResult,
     blocked::BlockedMonitor,
     context::Round,
     dns::DnsMonitor,
-    leads,
+    repro,
     target::{TargetMonitor, TargetRound},
 };
 use crate::{
@@ -52,25 +52,25 @@ enum Observation {
 
 impl Observations {
     /// Tells the board what only it can judge.
-    pub fn tell(&self, board: &mut Board) {
+    pub fn tell(&self, store: &mut ResultStore) {
         if let Observation::Target(seen) = &self.observation
             && let Some((name, connections)) = seen.connections()
         {
-            board.hear_dates(name, connections);
+            store.record_dates(name, connections);
         }
     }
 }
 
 impl Monitor {
-    pub fn new(watched: &Watched, coverage: Coverage, all_hellos: bool) -> Self {
-        let kind = match watched {
-            Watched::Dns => Kind::Dns(Box::new(DnsMonitor::new(coverage))),
-            Watched::Target(name) => Kind::Target(
+    pub fn new(id: &MonitorId, coverage: Coverage, all_hellos: bool) -> Self {
+        let kind = match id {
+            MonitorId::Dns => Kind::Dns(Box::new(DnsMonitor::new(coverage))),
+            MonitorId::Target(name) => Kind::Target(
                 name.clone(),
                 Box::new(TargetMonitor::new(coverage, all_hellos)),
                 Box::default(),
             ),
-            Watched::Node => Kind::Node,
+            MonitorId::Node => Kind::Node,
         };
         Self { kind }
     }
@@ -112,29 +112,29 @@ impl Monitor {
         &mut self,
         seen: &Observations,
         plan: &Plan,
-        board: &Board,
+        store: &ResultStore,
         ready_pods: impl FnOnce() -> DnsPods,
-    ) -> Word {
+    ) -> RoundResult {
         let now = Timestamp::now();
-        let mut word = match (&mut self.kind, &seen.observation) {
+        let mut result = match (&mut self.kind, &seen.observation) {
             (Kind::Dns(monitor), Observation::Dns(observed)) => {
-                let mut word = monitor.conclude(observed, plan, ready_pods);
-                leads::quote_queries(&mut word, &observed.servers, &plan.dns, seen.began);
-                word
+                let mut result = monitor.conclude(observed, plan, ready_pods);
+                repro::quote_queries(&mut result, &observed.servers, &plan.dns, seen.began);
+                result
             }
             (Kind::Target(_, monitor, _), Observation::Target(seen)) => {
-                monitor.conclude(seen, plan, board.time(now))
+                monitor.conclude(seen, plan, store.time(now))
             }
             (Kind::Target(.., blocked), Observation::Blocked)
-                if let Some(word) = blocked.conclude(plan, now) =>
+                if let Some(result) = blocked.conclude(plan, now) =>
             {
-                word
+                result
             }
-            _ => Word::new(diagnose::node::judge(&plan.node, now), Facts::Node, plan),
+            _ => RoundResult::new(diagnose::node::judge(&plan.node, now), Measurements::Node, plan),
         };
-        word.began.get_or_insert(seen.began);
-        word.lines.extend(seen.login_pause.clone().map(|line| (line, &[][..])));
-        word.spoilt += seen.redone;
-        word
+        result.began.get_or_insert(seen.began);
+        result.lines.extend(seen.login_pause.clone().map(|line| (line, &[][..])));
+        result.local_errors += seen.redone;
+        result
     }
 }

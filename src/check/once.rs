@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Board, Monitor, ProbeContext, Watched};
+use super::{Monitor, MonitorId, ProbeContext, ResultStore};
 use crate::{
     diagnose::Coverage,
     model::{Plan, Report, Status},
@@ -49,27 +49,27 @@ pub async fn until_healthy(
 
 async fn round(
     plan: &Plan,
-    monitors: &mut BTreeMap<Watched, Monitor>,
+    monitors: &mut BTreeMap<MonitorId, Monitor>,
     all_hellos: bool,
     context: &ProbeContext,
 ) -> Report {
-    let take = |watched: Watched| {
-        let new = || Monitor::new(&watched, Coverage::All, all_hellos);
-        let monitor = monitors.remove(&watched).unwrap_or_else(new);
-        (watched, monitor)
+    let take = |id: MonitorId| {
+        let new = || Monitor::new(&id, Coverage::All, all_hellos);
+        let monitor = monitors.remove(&id).unwrap_or_else(new);
+        (id, monitor)
     };
-    *monitors = Watched::all_in(plan).map(take).collect();
+    *monitors = MonitorId::all_in(plan).map(take).collect();
 
     let began = Instant::now();
     let rounds = monitors.values_mut().map(|monitor| monitor.observe(plan, context, began));
     let observations = join_all(rounds).await;
-    let mut board = Board::default();
-    observations.iter().for_each(|seen| seen.tell(&mut board));
+    let mut store = ResultStore::default();
+    observations.iter().for_each(|seen| seen.tell(&mut store));
     for (monitor, seen) in monitors.values_mut().zip(observations) {
-        board.post(monitor.conclude(&seen, plan, &board, || plan.dns.pods.clone()), None, plan);
+        store.record(monitor.conclude(&seen, plan, &store, || plan.dns.pods.clone()), None, plan);
     }
-    board.post_clock(board.word_on_clock(plan), None, plan);
-    board.report(plan, Timestamp::now())
+    store.record_clock(store.clock_result(plan), None, plan);
+    store.report(plan, Timestamp::now())
 }
 
 /// Grows with the wait, since a fault that has lasted is likely to last, and every pod that waits for

@@ -1,9 +1,9 @@
 //! Gives each finding the level that the config asks for.
 
-use crate::model::{Diagnosed, Level, Override, Plan};
+use crate::model::{Finding, Level, Override, Plan};
 
 /// Returns the findings that count, and those that an override ignores.
-pub fn apply(plan: &Plan, causes: Vec<Diagnosed>) -> (Vec<Diagnosed>, Vec<Diagnosed>) {
+pub fn apply(plan: &Plan, causes: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     let mut findings = Vec::new();
     causes.into_iter().for_each(|cause| cause.merge_into(&mut findings));
 
@@ -40,7 +40,7 @@ mod tests {
         ] {
             let target = Target { warn_only, ..Target::example("a") };
             let fault = PathFault::untried(&target, PathCause::SplitDropped);
-            let found = Diagnosed::new(Cause::Path(Box::new(fault))).about("a");
+            let found = Finding::new(Cause::Path(Box::new(fault))).about("a");
             let rule = rule.map(|level| Override::new(Code::TlsSplitHelloDropped, level));
             let overrides = Vec::from_iter(rule);
             let plan = Plan { targets: vec![target], overrides, ..Plan::default() };

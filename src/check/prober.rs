@@ -157,7 +157,7 @@ impl<'a> TargetProber<'a> {
         let attempt = || {
             round.measure(
                 || probe::dial(self.target, dial, port, timeout, &progress),
-                Attempt::is_void,
+                Attempt::is_local_error,
             )
         };
         let work = pin!(async {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    Facts, Word,
+    Measurements, RoundResult,
     context::Round,
     dns::{self, Resolved},
     follow_ups::{FollowUpMonitor, FollowUps},
@@ -22,7 +22,7 @@ use crate::{
         pause::{Pause, Penalty},
     },
     model::{
-        AddressDetails, Clients, Code, Diagnosed, Host, HostsFile, Plan, Route, State, Subject,
+        AddressDetails, Clients, Code, Finding, Host, HostsFile, Plan, Route, State, Subject,
         Target, Topic, Via,
     },
 };
@@ -127,46 +127,47 @@ impl TargetMonitor {
         seen
     }
 
-    pub fn conclude(&mut self, seen: &TargetRound, plan: &Plan, time: Time) -> Word {
+    pub fn conclude(&mut self, seen: &TargetRound, plan: &Plan, time: Time) -> RoundResult {
         let TargetRound { target, history, resolved, connections, comparison, follow_ups } = seen;
         self.coverage = self.coverage.next();
-        let mut word = match connections {
+        let mut result = match connections {
             None => match self.pause.as_deref().filter(|_| !resolved.addresses.is_empty()) {
                 Some((pause, last)) => paused(seen, pause, last, plan, time),
-                None => Word::of_skipped(target, plan),
+                None => RoundResult::of_skipped(target, plan),
             },
             Some(connections) => {
-                let (mut word, update) = Word::of_target(target, history, connections, time, plan);
+                let (mut result, update) =
+                    RoundResult::of_target(target, history, connections, time, plan);
                 let passed = connections.log.observations().filter(|(_, it)| it.failure.is_none());
                 let penalty = passed.filter_map(|(_, it)| Penalty::of(target, it)).next();
                 let last = self.pause.as_deref().map(|(pause, _)| *pause);
                 self.pause = penalty
                     .map(|it| Box::new((Pause::after(last, it, time.now), connections.clone())));
                 if *comparison == Comparison::Changed {
-                    follow_ups.add_to(&mut word, target, &connections.log, plan);
+                    follow_ups.add_to(&mut result, target, &connections.log, plan);
                     self.memory.learn(&update);
-                    let is_confirmed = self.memory.confirms(codes(&word, connections, time));
+                    let is_confirmed = self.memory.confirms(codes(&result, connections, time));
                     let is_repeat = self.memory.has_found_nothing_new();
                     self.repeats = if is_repeat { self.repeats.saturating_add(1) } else { 0 };
-                    if !word.has_gaps && (is_confirmed || !update.failing.is_empty()) {
+                    if !result.has_gaps && (is_confirmed || !update.failing.is_empty()) {
                         let planner = planner(target, connections, history, plan);
                         let needless = self.repeats.saturating_sub(1);
                         let recheck =
                             Recheck::new(&planner, &connections.log, &update, needless, time.now);
                         self.keep(seen, connections, recheck, is_confirmed, plan);
                     }
-                    word
+                    result
                 } else {
                     self.memory.note_listed(connections.addresses.listed());
-                    self.conclude_recheck(word, *comparison, plan, time)
+                    self.conclude_recheck(result, *comparison, plan, time)
                 }
             }
         };
-        word.has_gaps |= resolved.is_spoilt;
-        if let Facts::Target(details) = &mut word.facts {
+        result.has_gaps |= resolved.has_local_errors;
+        if let Measurements::Target(details) = &mut result.measurements {
             details.resolve = resolved.took;
         }
-        word
+        result
     }
 
     async fn diagnose(
@@ -246,36 +247,39 @@ impl TargetMonitor {
     /// The diagnosis's findings, with the lines and the attempts of the `latest` connections.
     fn conclude_recheck(
         &mut self,
-        mut latest: Word,
+        mut latest: RoundResult,
         comparison: Comparison,
         plan: &Plan,
         time: Time,
-    ) -> Word {
+    ) -> RoundResult {
         let Some(confirmed) = &mut self.confirmed else { return latest };
         let Confirmed { target, history, connections, follow_ups, recheck, .. } = &mut **confirmed;
         history.loss = recheck.loss();
-        let (mut word, _) = Word::of_target(target, history, connections, time, plan);
+        let (mut result, _) = RoundResult::of_target(target, history, connections, time, plan);
         // The agent then checks again soon.
-        word.is_whole &= comparison == Comparison::Same;
-        follow_ups.add_to(&mut word, target, &connections.log, plan);
+        result.is_whole &= comparison == Comparison::Same;
+        follow_ups.add_to(&mut result, target, &connections.log, plan);
         let pause = recheck.pause().map(|pause| pause.line(target, time.now));
-        if matches!(&latest.facts, Facts::Target(details) if !details.addresses.is_empty()) {
-            word.lines = std::mem::take(&mut latest.lines);
+        if matches!(&latest.measurements, Measurements::Target(details) if !details.addresses.is_empty())
+        {
+            result.lines = std::mem::take(&mut latest.lines);
         }
-        word.lines.extend(pause.map(|line| (line, &[][..])));
-        if let (Facts::Target(details), Facts::Target(latest)) = (&mut word.facts, &latest.facts) {
+        result.lines.extend(pause.map(|line| (line, &[][..])));
+        if let (Measurements::Target(details), Measurements::Target(latest)) =
+            (&mut result.measurements, &latest.measurements)
+        {
             details.addresses = with_latest_attempts(&details.addresses, &latest.addresses).into();
         }
-        word.spoilt = latest.spoilt;
+        result.local_errors = latest.local_errors;
         // A round with only local errors neither confirms nor clears anything.
         if latest.has_gaps && !latest.judged.contains(&Subject::of(&target.name, Topic::Path)) {
-            word.judged.clear();
-            (word.is_whole, word.has_gaps) = (false, true);
+            result.judged.clear();
+            (result.is_whole, result.has_gaps) = (false, true);
         }
-        if codes(&word, connections, time).is_empty() {
+        if codes(&result, connections, time).is_empty() {
             (self.confirmed, self.memory) = (None, Memory::default());
         }
-        word
+        result
     }
 
     fn since(&self, history: &TargetHistory, round: &Round<'_>) -> Since {
@@ -285,15 +289,26 @@ impl TargetMonitor {
 }
 
 /// The result of the `last` connections, with their age. Once that is too great, the status is unknown.
-fn paused(seen: &TargetRound, pause: &Pause, last: &Connections, plan: &Plan, time: Time) -> Word {
-    let mut word = match pause.recent_start(time.now) {
-        began @ Some(_) => {
-            Word { began, ..Word::of_target(&seen.target, &seen.history, last, time, plan).0 }
-        }
-        None => Word { lines: Vec::new(), has_gaps: true, ..Word::of_skipped(&seen.target, plan) },
+fn paused(
+    seen: &TargetRound,
+    pause: &Pause,
+    last: &Connections,
+    plan: &Plan,
+    time: Time,
+) -> RoundResult {
+    let mut result = match pause.recent_start(time.now) {
+        began @ Some(_) => RoundResult {
+            began,
+            ..RoundResult::of_target(&seen.target, &seen.history, last, time, plan).0
+        },
+        None => RoundResult {
+            lines: Vec::new(),
+            has_gaps: true,
+            ..RoundResult::of_skipped(&seen.target, plan)
+        },
     };
-    word.lines.push((pause.line(&seen.target, time.now), &[]));
-    word
+    result.lines.push((pause.line(&seen.target, time.now), &[]));
+    result
 }
 
 fn settings(plan: &Plan) -> Settings {
@@ -310,9 +325,9 @@ fn planner<'a>(
 }
 
 /// All that makes a round cost more than a healthy one, whether or not an override silences it.
-fn codes(word: &Word, connections: &Connections, time: Time) -> Vec<Code> {
-    let findings = word.findings.iter().map(AsRef::as_ref).chain(&word.ignored);
-    let mut codes: Vec<_> = findings.map(Diagnosed::code).collect();
+fn codes(result: &RoundResult, connections: &Connections, time: Time) -> Vec<Code> {
+    let findings = result.findings.iter().map(AsRef::as_ref).chain(&result.ignored);
+    let mut codes: Vec<_> = findings.map(Finding::code).collect();
     if time.skew.is_some() && connections.replies().any(|replies| !replies.is_empty()) {
         codes.push(Code::ClockSkew);
     }

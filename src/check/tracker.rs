@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     diagnose::{ROUNDS_TO_CLEAR, ROUNDS_TO_CONFIRM_IN},
-    model::{Diagnosed, Level, Plan, Subject},
+    model::{Finding, Level, Plan, Subject},
 };
 
 /// Confirms a subject on two bad rounds of the last five, and clears it after three good ones.
@@ -19,15 +19,15 @@ pub struct Tracker {
 
 #[derive(Debug)]
 pub enum Change {
-    Raised(Rc<Diagnosed>),
-    Cleared(Rc<Diagnosed>),
+    Raised(Rc<Finding>),
+    Cleared(Rc<Finding>),
 }
 
 impl Tracker {
     /// Takes in a round. A subject that it did not judge stays as it was.
     pub fn update(
         &mut self,
-        findings: &[Rc<Diagnosed>],
+        findings: &[Rc<Finding>],
         judged: &BTreeSet<Subject>,
         plan: &Plan,
     ) -> Vec<Change> {
@@ -55,12 +55,12 @@ impl Tracker {
         cleared.cloned().map(Change::Cleared).chain(raised.cloned().map(Change::Raised)).collect()
     }
 
-    pub fn confirmed(&self) -> Vec<Rc<Diagnosed>> {
+    pub fn confirmed(&self) -> Vec<Rc<Finding>> {
         self.subjects.values().flat_map(|history| history.confirmed.clone()).collect()
     }
 
     /// What the last round found that is not believed yet.
-    pub fn unconfirmed(&self) -> Vec<Rc<Diagnosed>> {
+    pub fn unconfirmed(&self) -> Vec<Rc<Finding>> {
         let doubted = |history: &History| {
             let latest =
                 history.rounds.back().filter(|_| !history.was_skipped).into_iter().flatten();
@@ -85,13 +85,13 @@ impl Tracker {
 #[derive(Debug, Default)]
 struct History {
     /// The findings of the last rounds that judged the subject, oldest first.
-    rounds: VecDeque<Vec<Rc<Diagnosed>>>,
-    confirmed: Vec<Rc<Diagnosed>>,
+    rounds: VecDeque<Vec<Rc<Finding>>>,
+    confirmed: Vec<Rc<Finding>>,
     was_skipped: bool,
 }
 
 impl History {
-    fn record(&mut self, findings: Vec<Rc<Diagnosed>>) {
+    fn record(&mut self, findings: Vec<Rc<Finding>>) {
         // One copy of a finding that recurs is enough, and the latest has the newest evidence.
         for old in self.rounds.iter_mut().flatten() {
             if let Some(new) = findings.iter().find(|new| is_same(old, new)) {
@@ -109,7 +109,7 @@ impl History {
     }
 
     /// The findings to show from now on, if the latest bad round changes or refreshes them.
-    fn believed(&self) -> Option<&[Rc<Diagnosed>]> {
+    fn believed(&self) -> Option<&[Rc<Finding>]> {
         let mut bad = self.rounds.iter().rev().filter(|round| !round.is_empty());
         let latest = bad.next()?;
         if agree(latest, &self.confirmed) {
@@ -122,7 +122,7 @@ impl History {
             return self.confirmed.is_empty().then_some(previous);
         }
         let is_vague =
-            |round: &[Rc<Diagnosed>]| round.iter().all(|finding| finding.code().is_vague());
+            |round: &[Rc<Finding>]| round.iter().all(|finding| finding.code().is_vague());
         // Two bad rounds confirm a cause only if each of them found it.
         let times_found = self.rounds.iter().filter(|round| agree(round, latest)).count();
         // A subject that is bad in a new way every time must not stay green for that.
@@ -146,16 +146,16 @@ impl History {
     }
 }
 
-fn agree(one: &[Rc<Diagnosed>], other: &[Rc<Diagnosed>]) -> bool {
+fn agree(one: &[Rc<Finding>], other: &[Rc<Finding>]) -> bool {
     one.len() == other.len()
         && one.iter().all(|finding| other.iter().any(|twin| is_same(finding, twin)))
 }
 
-fn is_same(one: &Diagnosed, other: &Diagnosed) -> bool {
+fn is_same(one: &Finding, other: &Finding) -> bool {
     one.is_same_fault(other) && one.level == other.level
 }
 
-fn has_failure(round: &[Rc<Diagnosed>]) -> bool {
+fn has_failure(round: &[Rc<Finding>]) -> bool {
     round.iter().any(|finding| finding.level == Level::Failure)
 }
 
@@ -165,7 +165,7 @@ mod tests {
     use crate::model::{Cause, Failure, PathCause, PathFault, Step, StepFailure, Target, Topic};
 
     /// A round is a letter for a finding, `.` for a good one, or `-` for one that skipped the check.
-    fn finding(letter: char, target: &str) -> Option<Rc<Diagnosed>> {
+    fn finding(letter: char, target: &str) -> Option<Rc<Finding>> {
         let not_sent = |cause| PathCause::NotSent(StepFailure { step: Step::Connect, cause });
         let cause = match letter {
             'F' => PathCause::Inconclusive(&[]),
@@ -177,7 +177,7 @@ mod tests {
             _ => return None,
         };
         let fault = PathFault::untried(&Target::example(target), cause);
-        Some(Rc::new(Diagnosed::new(Cause::Path(Box::new(fault))).about(target)))
+        Some(Rc::new(Finding::new(Cause::Path(Box::new(fault))).about(target)))
     }
 
     /// Such as `+Sa` for a finding that was raised for the target `a`.
@@ -209,7 +209,7 @@ mod tests {
         rounds.chars().map(step).collect()
     }
 
-    fn letter(findings: &[Rc<Diagnosed>]) -> char {
+    fn letter(findings: &[Rc<Finding>]) -> char {
         let is_found = |letter: &char| {
             findings.iter().any(|found| found.code() == finding(*letter, "a").unwrap().code())
         };

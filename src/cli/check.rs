@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Exit {
     if let Some(warning) = discovery.warning() {
         progress::say(&format!("warning: {warning}"));
     }
-    let mut next_plan = || plan(&config, &discovery.surroundings(), Mode::Check);
+    let mut next_plan = || plan(&config, &discovery.environment(), Mode::Check);
     let first = next_plan();
     if arguments.dry_run {
         return print_plan(&first, arguments.output);

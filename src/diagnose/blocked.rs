@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use super::{Verdict, sidecar::NOT_VERIFIED};
 use crate::model::{
-    Area, Attempt, Cause, Check, CheckStatus, Diagnosed, Dial, Failure, Hello, Purpose, Reached,
+    Area, Attempt, Cause, Check, CheckStatus, Dial, Failure, Finding, Hello, Purpose, Reached,
     Step, StepFailure, Subject, Target, Topic, Via,
 };
 
@@ -65,7 +65,7 @@ pub fn judge(target: &Target, attempts: &[Tried], verdict: &mut Verdict) -> bool
     let answers: Vec<_> = reached.map(|(it, _)| (it.address, it.attempt.clone())).collect();
     if !answers.is_empty() {
         let cause = Cause::Reached(Box::new(Reached { target: target.clone(), answers }));
-        verdict.name(Diagnosed::new(cause).about(&target.name));
+        verdict.name(Finding::new(cause).about(&target.name));
     } else if !results.contains(&Reachability::Unknown) {
         verdict.judge(Subject::of(&target.name, Topic::Path));
     }

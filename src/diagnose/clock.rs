@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::verdict::Verdict;
 use crate::model::{
-    Area, Cause, Check, CheckStatus, Diagnosed, Dial, HttpReply, ServiceCause, Subject, Topic, span,
+    Area, Cause, Check, CheckStatus, Dial, Finding, HttpReply, ServiceCause, Subject, Topic, span,
 };
 
 pub(super) fn is_off(reply: &HttpReply) -> bool {
@@ -47,7 +47,7 @@ pub fn judge(servers: &[(&str, Vec<&HttpReply>)], verdict: &mut Verdict) -> Opti
     verdict.line(Check::new(Area::Node, "clock", CheckStatus::Failure, &gap), &[Topic::Clock]);
     let replies = readings.iter().map(|&(target, (_, reply))| (target.to_owned(), reply.clone()));
     let cause = ServiceCause::ClockSkew { ahead: *first, replies: replies.collect() };
-    verdict.name(Diagnosed::new(Cause::Service(Box::new(cause))));
+    verdict.name(Finding::new(Cause::Service(Box::new(cause))));
     Some(*first)
 }
 

@@ -29,7 +29,10 @@ impl<'a> Attempts<'a> {
         };
         let broadest = Some(Hello::plain(Shape::Broadest));
         Self {
-            all: log.observations().filter(|(dial, own)| is_real(dial) && !own.is_void()).collect(),
+            all: log
+                .observations()
+                .filter(|(dial, own)| is_real(dial) && !own.is_local_error())
+                .collect(),
             needs_older_ciphers: (log.observations())
                 .any(|(dial, own)| dial.hello == broadest && own.failure.is_none()),
         }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Verdict;
 use crate::model::{
-    Area, Cause, Check, CheckStatus, Diagnosed, NodeCause, NodePlan, Subject, Topic, list,
+    Area, Cause, Check, CheckStatus, Finding, NodeCause, NodePlan, Subject, Topic, list,
 };
 
 pub fn judge(plan: &NodePlan, now: Timestamp) -> Verdict {
@@ -22,7 +22,7 @@ pub fn judge(plan: &NodePlan, now: Timestamp) -> Verdict {
             false => Check::new(Area::Node, name, CheckStatus::Failure, when_ill),
         };
         verdict.line(check, topic);
-        causes.into_iter().for_each(|cause| verdict.name(Diagnosed::new(Cause::Node(cause))));
+        causes.into_iter().for_each(|cause| verdict.name(Finding::new(Cause::Node(cause))));
     };
 
     if let Some(problems) = &plan.api_problems {

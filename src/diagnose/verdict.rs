@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Check, Code, Diagnosed, Subject, Topic};
+use crate::model::{Check, Code, Finding, Subject, Topic};
 
 #[derive(Debug, Default)]
 pub struct Verdict {
     /// Each with the topics whose findings explain it, and so decide how bad its failure is.
     pub lines: Vec<(Check, &'static [Topic])>,
-    pub causes: Vec<Diagnosed>,
+    pub causes: Vec<Finding>,
     /// What was really tested. A subject that is missing was skipped, which is not the same as well.
     pub judged: BTreeSet<Subject>,
 }
@@ -18,7 +18,7 @@ impl Verdict {
         self.lines.push((check, explained_by));
     }
 
-    pub fn name(&mut self, diagnosed: Diagnosed) {
+    pub fn name(&mut self, diagnosed: Finding) {
         self.judge(Subject::answered_by(diagnosed.cause.code(), diagnosed.target.clone()));
         self.causes.push(diagnosed);
     }

@@ -1,9 +1,9 @@
 //! What this pod was given: resolv.conf, variables, trust roots, its Node and the DNS Service.
 
 mod api;
+mod environment;
 mod hosts;
 mod resolv_conf;
-mod surroundings;
 mod trust;
 mod variables;
 
@@ -12,9 +12,9 @@ use std::{
     sync::Arc,
 };
 
+pub use environment::Environment;
 pub use hosts::Hosts;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
-pub use surroundings::Surroundings;
 pub use trust::Trusts;
 pub use variables::Variables;
 
@@ -25,11 +25,11 @@ use crate::{
     model::{list, printable},
 };
 
-/// The source of [`Surroundings`].
+/// The source of [`Environment`].
 pub struct Discovery {
     files: Files,
     resolv_conf_path: PathBuf,
-    last: Surroundings,
+    last: Environment,
     warning: Option<String>,
     cluster: Option<(Api, Watch)>,
 }
@@ -60,7 +60,7 @@ impl Discovery {
             }
         };
         let warning = warning.filter(|_| config.dns.nameservers.is_empty());
-        let last = Surroundings {
+        let last = Environment {
             resolv_conf: resolv_conf::parse(&text, &variables),
             hosts: Arc::default(),
             trusts: Arc::new(Trusts::load(config, &variables)?),
@@ -86,13 +86,13 @@ impl Discovery {
         if config.kubernetes.disabled {
             return Ok(discovery);
         }
-        let surroundings = discovery.surroundings();
-        match api::find(config, &surroundings) {
+        let environment = discovery.environment();
+        match api::find(config, &environment) {
             Ok((api, node_name)) => {
                 discovery.cluster = Some((api.clone(), Watch::start(api, node_name, &config.dns)));
             }
             // Outside a cluster, going without the API is no news.
-            Err(_) if config.kubernetes.api_server.is_none() && !surroundings.is_in_cluster() => {}
+            Err(_) if config.kubernetes.api_server.is_none() && !environment.is_in_cluster() => {}
             Err(reason) => {
                 tracing::warn!(reason = printable(&reason), "not using the Kubernetes API")
             }
@@ -137,7 +137,7 @@ impl Discovery {
     }
 
     /// The surroundings now. A file that cannot be read again counts as unchanged.
-    pub fn surroundings(&mut self) -> Surroundings {
+    pub fn environment(&mut self) -> Environment {
         // A pipe, as from the shell's `<(...)`, can be read only once.
         if self.resolv_conf_path.is_file()
             && let Ok(text) = resolv_conf::read(&self.files, &self.resolv_conf_path)
@@ -177,7 +177,7 @@ mod tests {
         let mut config = Config::default();
         config.dns.resolv_conf = Some(file.path().to_owned());
         let mut discovery = Discovery::local(&config).unwrap();
-        let mut nameservers = || list(discovery.surroundings().resolv_conf.nameservers);
+        let mut nameservers = || list(discovery.environment().resolv_conf.nameservers);
         assert_eq!(nameservers(), "127.0.0.1:53");
         std::fs::write(&file, "nameserver 10.0.0.1").unwrap();
         assert_eq!(nameservers(), "10.0.0.1:53");

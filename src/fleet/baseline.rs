@@ -12,7 +12,7 @@ use super::{
     cause,
     member::{Member, Scope, State, spans_clusters},
 };
-use crate::model::{Finding, Level, Network};
+use crate::model::{Level, Network, ReportedFinding};
 
 /// A report's faults, set against those of an earlier one.
 #[derive(Debug, Serialize)]
@@ -70,7 +70,7 @@ pub struct Fault {
 /// How far a fault reaches in one report.
 struct Extent<'a> {
     level: Level,
-    finding: Option<&'a Finding>,
+    finding: Option<&'a ReportedFinding>,
     nodes: BTreeSet<&'a str>,
 }
 
@@ -123,7 +123,7 @@ impl Baseline {
 
 impl Fault {
     /// Whether the member is in this fault's pool, and has passed the check that would find it.
-    fn is_absent_from(&self, member: &Member, finding: Option<&Finding>) -> bool {
+    fn is_absent_from(&self, member: &Member, finding: Option<&ReportedFinding>) -> bool {
         let passes = |finding| {
             let scope = Scope::of(finding);
             cause::passed(member, finding, scope, member.outcomes().get(&scope))

@@ -12,7 +12,7 @@ use super::{
     member::{Member, Outcome, Scope, State},
     traits::Traits,
 };
-use crate::model::{Finding, Level, Network, Status};
+use crate::model::{Level, Network, ReportedFinding, Status};
 
 /// One finding, on all the nodes that have it.
 #[derive(Debug, Serialize)]
@@ -20,7 +20,7 @@ use crate::model::{Finding, Level, Network, Status};
 pub struct Cause {
     /// In the words of the node `example`.
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: ReportedFinding,
     pub example: String,
     /// `None` for a finding about the Node, which every agent on it sees alike.
     pub network: Option<Network>,
@@ -40,7 +40,7 @@ pub struct Gap {
 
 /// Failures first, then by the number of nodes. `members` is sorted by node.
 pub fn causes(members: &[Member], traits: &Traits<'_>) -> Vec<Cause> {
-    let mut groups = BTreeMap::<_, Vec<(usize, &Finding)>>::new();
+    let mut groups = BTreeMap::<_, Vec<(usize, &ReportedFinding)>>::new();
     for (index, member) in members.iter().enumerate() {
         for finding in &member.findings {
             let host = network_of(finding, member).map(|network| network == Network::Host);
@@ -55,7 +55,7 @@ pub fn causes(members: &[Member], traits: &Traits<'_>) -> Vec<Cause> {
     groups.sort_by_key(|group| Reverse((group[0].1.level, group.len())));
 
     let outcomes: Vec<_> = members.iter().map(Member::outcomes).collect();
-    let cause = |(rank, group): (usize, &Vec<(usize, &Finding)>)| {
+    let cause = |(rank, group): (usize, &Vec<(usize, &ReportedFinding)>)| {
         let affected: Vec<_> = group.iter().map(|(index, _)| *index).collect();
         let (example, finding) = most_typical(group);
         let network = network_of(finding, &members[example]);
@@ -124,7 +124,7 @@ pub fn gaps(members: &[Member], traits: &Traits<'_>) -> Vec<Gap> {
     states.into_iter().filter_map(gap).collect()
 }
 
-pub fn network_of(finding: &Finding, member: &Member) -> Option<Network> {
+pub fn network_of(finding: &ReportedFinding, member: &Member) -> Option<Network> {
     (Scope::of(finding) != Scope::Node).then(|| member.network())
 }
 
@@ -132,11 +132,12 @@ pub fn network_of(finding: &Finding, member: &Member) -> Option<Network> {
 /// get as far as the check would blur the comparison.
 pub fn passed(
     member: &Member,
-    finding: &Finding,
+    finding: &ReportedFinding,
     scope: Scope<'_>,
     outcome: Option<&Outcome>,
 ) -> bool {
-    let same = |other: &Finding| other.code == finding.code && other.target == finding.target;
+    let same =
+        |other: &ReportedFinding| other.code == finding.code && other.target == finding.target;
     member.state == State::Reporting
         && !member.findings.iter().chain(&member.unconfirmed).chain(&member.ignored).any(same)
         && match outcome {
@@ -171,7 +172,7 @@ fn compare(
 }
 
 /// The first of those with evidence and the commonest summary. A group is never empty.
-fn most_typical<'a>(group: &[(usize, &'a Finding)]) -> (usize, &'a Finding) {
+fn most_typical<'a>(group: &[(usize, &'a ReportedFinding)]) -> (usize, &'a ReportedFinding) {
     let mut counts = BTreeMap::<&str, usize>::new();
     for (_, finding) in group {
         *counts.entry(&finding.summary).or_default() += 1;

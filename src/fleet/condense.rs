@@ -34,7 +34,7 @@ impl Condenser {
             let own = || (member.name.clone(), Arc::clone(&finding.fix));
             let (example, fix) = self.examples.entry(key).or_insert_with(own);
             if *example != member.name {
-                (finding.evidence, finding.leads) = Default::default();
+                (finding.evidence, finding.repro) = Default::default();
             }
             if *fix == finding.fix {
                 finding.fix = Arc::clone(fix);

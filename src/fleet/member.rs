@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Area, Check, CheckStatus, ClientResult, Finding, Level, Network, NodeInfo, Report, Status,
-    list, printable, span,
+    Area, Check, CheckStatus, ClientResult, Level, Network, NodeInfo, Report, ReportedFinding,
+    Status, list, printable, span,
 };
 
 /// An item of a fleet report's `nodes`. A node with two agents has two.
@@ -55,16 +55,16 @@ pub struct Member {
     #[serde(default)]
     pub checks: Vec<Check>,
     #[serde(default)]
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReportedFinding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<Arc<ClientResult>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unconfirmed: Vec<Finding>,
+    pub unconfirmed: Vec<ReportedFinding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cleared: Vec<Finding>,
+    pub cleared: Vec<ReportedFinding>,
     /// What an override silenced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ignored: Vec<Finding>,
+    pub ignored: Vec<ReportedFinding>,
     /// One of its findings was absent from the last round.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub clearing: bool,
@@ -225,7 +225,7 @@ impl Member {
             [&mut self.findings, &mut self.unconfirmed, &mut self.cleared, &mut self.ignored];
         for finding in findings.into_iter().flatten() {
             finding.evidence_mut().truncate(MAX_LIST);
-            finding.leads_mut().attempts.truncate(MAX_LIST);
+            finding.repro_mut().attempts.truncate(MAX_LIST);
             let mut fix = finding.fix.to_string();
             let texts = [&mut finding.code, &mut finding.summary, &mut fix].into_iter();
             texts.chain(&mut finding.target).for_each(sanitize);
@@ -324,7 +324,7 @@ impl Outcome {
 }
 
 impl<'a> Scope<'a> {
-    pub fn of(finding: &'a Finding) -> Self {
+    pub fn of(finding: &'a ReportedFinding) -> Self {
         let area = finding.subject().map_or(Area::Node, |subject| subject.topic.area());
         Self::new(area, finding.target.as_deref())
     }

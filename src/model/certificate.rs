@@ -19,7 +19,7 @@ pub struct Certificate {
     pub problem: Option<CertificateProblem>,
     /// What some clients would refuse in a chain that was accepted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub lapses: Vec<Lapse>,
+    pub lapses: Vec<StrictnessViolation>,
 }
 
 /// Why a chain was not accepted.
@@ -79,7 +79,7 @@ pub enum Weakness {
 /// Those in a certificate hold its subject.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Lapse {
+pub enum StrictnessViolation {
     NoSecureRenegotiation,
     NegativeSerial(String),
     NoAuthorityKeyId(String),

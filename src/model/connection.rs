@@ -118,7 +118,7 @@ impl Attempt {
     }
 
     /// Whether the probe's own limits spoilt it, so that it says nothing about the network.
-    pub fn is_void(&self) -> bool {
+    pub fn is_local_error(&self) -> bool {
         matches!(self.failure, Some(StepFailure { cause: Failure::Local(_), .. }))
     }
 

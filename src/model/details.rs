@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Attempt, Dial, Finding, Hello, HelloRecord, Purpose, Server, Transport, Wanted,
+    Answer, Attempt, Dial, Hello, HelloRecord, Purpose, ReportedFinding, Server, Transport, Wanted,
     seconds::seconds,
 };
 
@@ -19,10 +19,10 @@ pub struct Details {
     pub targets: Vec<TargetDetails>,
     /// Findings that an override silenced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ignored: Vec<Finding>,
+    pub ignored: Vec<ReportedFinding>,
     /// Attempts that the probe's own limits or pauses spoilt.
     #[serde(skip_deserializing)]
-    pub spoilt: usize,
+    pub local_errors: usize,
     /// Those left something that was asked for without a result.
     pub incomplete: bool,
 }
@@ -53,7 +53,9 @@ impl TargetDetails {
         let attempts = self.addresses.iter().flat_map(|address| &address.attempts);
         attempts
             .filter(move |(dial, attempt)| {
-                dial.purpose == Purpose::Baseline && dial.hello == hello && !attempt.is_void()
+                dial.purpose == Purpose::Baseline
+                    && dial.hello == hello
+                    && !attempt.is_local_error()
             })
             .map(|(_, attempt)| attempt)
     }

@@ -106,7 +106,7 @@ pub struct Answer {
 
 impl Answer {
     /// Whether it failed for a local reason, and so says nothing about the server.
-    pub fn is_void(&self) -> bool {
+    pub fn is_local_error(&self) -> bool {
         matches!(self.outcome, Err(Failure::Local(_)))
     }
 

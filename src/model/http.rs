@@ -28,7 +28,7 @@ pub struct HttpReply {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sender {
-    /// It has one of the headers of the request's [`Mark`].
+    /// It has one of the headers of the request's [`ServiceSignature`].
     pub has_marked_header: bool,
     pub server: Option<String>,
     /// The host alone, because a portal's URL repeats the path and query that were asked for.
@@ -49,7 +49,7 @@ pub struct GatewayError {
 
 /// How a service's own answer differs from a block page or a sidecar's error.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Mark {
+pub struct ServiceSignature {
     /// It has one of these, if any are listed: a name, and text that the value contains.
     pub headers: &'static [(&'static str, &'static str)],
     /// It has one of these, if any are listed.
@@ -58,7 +58,7 @@ pub struct Mark {
     pub is_confirmed: bool,
 }
 
-impl Mark {
+impl ServiceSignature {
     pub fn is_on(&self, reply: &HttpReply) -> bool {
         (self.headers.is_empty() || reply.sender.has_marked_header)
             && (self.statuses.is_empty() || self.statuses.contains(&reply.status))

@@ -7,7 +7,6 @@ mod client;
 mod condition;
 mod connection;
 mod details;
-mod diagnosed;
 mod dns;
 mod finding;
 mod fix;
@@ -20,6 +19,7 @@ mod own_limit;
 mod plan;
 mod redact;
 mod report;
+mod reported_finding;
 mod resolv_conf;
 mod seconds;
 mod target;
@@ -30,7 +30,7 @@ mod trial;
 
 pub use catalogue::{Area, Code, Topic};
 pub use cause::*;
-pub use certificate::{Certificate, CertificateProblem, Distrust, Lapse, Weakness};
+pub use certificate::{Certificate, CertificateProblem, Distrust, StrictnessViolation, Weakness};
 pub use client::{
     Change, ClientHelloSpec, ClientResult, Clients, Extension, HelloProbe, Loss, Profile,
     ProfileOutcome, Runtime, Survey,
@@ -40,15 +40,14 @@ pub use connection::{
     Attempt, Dial, Failure, Handshake, LoginGreeting, Purpose, Route, Step, StepFailure, Timings,
 };
 pub use details::{AddressDetails, Details, DnsDetails, HelloTally, TargetDetails};
-pub use diagnosed::Diagnosed;
 pub use dns::{
     Answer, Manner, Query, Question, Rcode, RecordType, Reply, Server, ServerRole, Transport,
     Wanted,
 };
-pub use finding::{Finding, Subject};
+pub use finding::Finding;
 pub use fix::{Fix, Stopgap};
 pub use hello::{Hello, Shape};
-pub use http::{GatewayError, HttpReply, Mark, Sender};
+pub use http::{GatewayError, HttpReply, Sender, ServiceSignature};
 pub use level::{CheckStatus, Level};
 pub use node::{ApiProblem, Network, NodeInfo, NodeObject};
 pub use overrides::Override;
@@ -56,10 +55,11 @@ pub use own_limit::is_own_limit;
 pub use plan::{DnsPlan, DnsPods, NodePlan, Plan};
 pub use redact::{redact, redact_path, redact_value};
 pub use report::{Check, Report, Status};
+pub use reported_finding::{ReportedFinding, Subject};
 pub use resolv_conf::{Flaw, Library, ResolvConf};
 pub use target::{Host, Proxy, ProxyKind, Request, Target, Trust, Via};
 pub use text::{count, is_printable, list, printable, span};
-pub use ticket::{Leads, Location, Offer, Recipe, Reproduction, Sample, Way};
+pub use ticket::{Destination, Location, Offer, ReproCommand, ReproInfo, Reproduction, Sample};
 pub use trace::{
     Hop, HopLimit, HopProbe, HopReply, Lost, Packet, Place, ResetOrigin, Trace, Unlocated,
 };

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Area, CheckStatus, ClientResult, Details, Finding, Level, NodeInfo, printable};
+use super::{
+    Area, CheckStatus, ClientResult, Details, Level, NodeInfo, ReportedFinding, printable,
+};
 
 /// What one node found. Its JSON form is a public interface, but for `details`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,16 +29,16 @@ pub struct Report {
     #[serde(default)]
     pub checks: Vec<Check>,
     #[serde(default)]
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReportedFinding>,
     /// For each target that they were sent to, how the client profiles fared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<Arc<ClientResult>>,
     /// Only from an agent: seen in the last round, and being checked again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unconfirmed: Vec<Finding>,
+    pub unconfirmed: Vec<ReportedFinding>,
     /// Only from an agent: the last few findings that have ended, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cleared: Vec<Finding>,
+    pub cleared: Vec<ReportedFinding>,
     /// Only from an agent: the targets, and `DNS`, that have no first verdict yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,
@@ -62,7 +64,7 @@ impl Report {
         time: Timestamp,
         node: NodeInfo,
         checks: Vec<Check>,
-        findings: Vec<Finding>,
+        findings: Vec<ReportedFinding>,
     ) -> Self {
         let mut report = Self {
             kind: Self::KIND.to_owned(),
@@ -88,7 +90,7 @@ impl Report {
     }
 
     /// Replaces the findings, failures first, and brings the status in line.
-    pub fn set_findings(&mut self, mut findings: Vec<Finding>) {
+    pub fn set_findings(&mut self, mut findings: Vec<ReportedFinding>) {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         let checked = self.checks.iter().any(|check| check.status != CheckStatus::Skipped);
         self.status = match findings.first().map(|finding| finding.level) {

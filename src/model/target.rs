@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use rustls::{RootCertStore, pki_types::CertificateDer};
 
-use super::{Mark, redact_path};
+use super::{ServiceSignature, redact_path};
 
 /// One endpoint to check.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +99,7 @@ pub struct Request {
     /// The statuses that pass. Without one, any does.
     pub expected_status: Vec<u16>,
     /// What tells the service's own answer, for a preset at its usual host.
-    pub mark: Option<&'static Mark>,
+    pub mark: Option<&'static ServiceSignature>,
     /// A request for a token, which follows once this one has been answered.
     pub token: Option<Box<Self>>,
 }

@@ -13,7 +13,7 @@ use super::printable;
 /// The keys of a finding that a ticket is made from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Leads {
+pub struct ReproInfo {
     /// Only with `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
@@ -49,35 +49,35 @@ pub struct Sample {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reproduction {
     #[serde(serialize_with = "with_command")]
-    pub fails: Recipe,
+    pub fails: ReproCommand,
     #[serde(serialize_with = "optional_with_command")]
-    pub passes: Option<Recipe>,
+    pub passes: Option<ReproCommand>,
 }
 
 /// A command as data, so that a report from elsewhere cannot put a program of its own in a ticket.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Recipe {
+pub enum ReproCommand {
     Connect {
         address: SocketAddr,
     },
     Handshake {
         #[serde(flatten)]
-        way: Way,
+        way: Destination,
         offer: Offer,
         verify: bool,
     },
     /// A `GET` without the query and the parts of the path that may hold a secret.
     Request {
         #[serde(flatten)]
-        way: Way,
+        way: Destination,
         tls: bool,
         path: String,
     },
     /// For a hello that only its runtime or nodeprobe can send.
     Profile {
         #[serde(flatten)]
-        way: Way,
+        way: Destination,
         client: String,
     },
     Query {
@@ -93,7 +93,7 @@ pub enum Recipe {
 
 /// An endpoint, and the address to connect to: its own, or its proxy's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Way {
+pub struct Destination {
     /// As in a URL.
     pub host: String,
     pub port: u16,
@@ -115,7 +115,7 @@ pub enum Offer {
 }
 
 /// One line for a shell, which exits with 0 if it passes.
-impl fmt::Display for Recipe {
+impl fmt::Display for ReproCommand {
     fn fmt(&self, line: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Connect { address } => {
@@ -162,7 +162,12 @@ impl fmt::Display for Recipe {
     }
 }
 
-fn handshake(line: &mut fmt::Formatter<'_>, way: &Way, offer: Offer, verify: bool) -> fmt::Result {
+fn handshake(
+    line: &mut fmt::Formatter<'_>,
+    way: &Destination,
+    offer: Offer,
+    verify: bool,
+) -> fmt::Result {
     let groups = match offer {
         Offer::Classical => Some("X25519:P-256:P-384"),
         Offer::PostQuantum => Some("'*X25519MLKEM768:*X25519:P-256:P-384'"),
@@ -198,7 +203,7 @@ fn handshake(line: &mut fmt::Formatter<'_>, way: &Way, offer: Offer, verify: boo
     line.write_str(" </dev/null")
 }
 
-impl Way {
+impl Destination {
     fn authority(&self) -> String {
         format!("{}:{}", self.host, self.port)
     }
@@ -242,18 +247,18 @@ fn quoted(text: &str) -> String {
 }
 
 /// The JSON also has the command, for readers. It is never read back.
-fn with_command<S: Serializer>(recipe: &Recipe, serializer: S) -> Result<S::Ok, S::Error> {
+fn with_command<S: Serializer>(recipe: &ReproCommand, serializer: S) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct Spelt<'a> {
         command: String,
         #[serde(flatten)]
-        recipe: &'a Recipe,
+        recipe: &'a ReproCommand,
     }
     Spelt { command: recipe.to_string(), recipe }.serialize(serializer)
 }
 
 fn optional_with_command<S: Serializer>(
-    recipe: &Option<Recipe>,
+    recipe: &Option<ReproCommand>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     match recipe {

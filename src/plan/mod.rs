@@ -12,22 +12,22 @@ pub use node::node_info;
 
 use crate::{
     config::{Config, ServiceIp, distinct},
-    discover::Surroundings,
+    discover::Environment,
     model::{DnsPlan, DnsPods, Network, NodeInfo, NodePlan, Plan, Server},
 };
 
 /// What one round should check.
-pub fn plan(config: &Config, surroundings: &Surroundings, mode: Mode) -> Plan {
-    let cluster = surroundings.cluster.as_ref();
+pub fn plan(config: &Config, environment: &Environment, mode: Mode) -> Plan {
+    let cluster = environment.cluster.as_ref();
     let object = cluster.and_then(|view| view.node.clone());
     let pool_label = config.node.pool_label.as_deref();
     let of_node = object.as_ref().map(|node| node_info(node, pool_label)).unwrap_or_default();
 
-    let cloud = cloud::choose(config, surroundings, &of_node, mode);
+    let cloud = cloud::choose(config, environment, &of_node, mode);
     let mut targets = cloud.targets;
-    targets.extend(config.targets.iter().map(|own| target::configured(own, config, surroundings)));
+    targets.extend(config.targets.iter().map(|own| target::configured(own, config, environment)));
 
-    let dns = dns(config, surroundings);
+    let dns = dns(config, environment);
     let name = config.node.name.clone().or(of_node.name);
     let network = if config.node.host_network { Network::Host } else { Network::Pod };
     let info = NodeInfo {
@@ -51,22 +51,22 @@ pub fn plan(config: &Config, surroundings: &Surroundings, mode: Mode) -> Plan {
     };
 
     let mut overrides = config.overrides.clone();
-    overrides.retain(|rule| rule.is_in_force(node.info.pool.as_deref(), surroundings.today));
+    overrides.retain(|rule| rule.is_in_force(node.info.pool.as_deref(), environment.today));
     let (clients, trace) = (config.clients.clone(), config.trace);
     let mut plan = Plan { timeout: config.timeout, targets, dns, node, overrides, clients, trace };
-    plan.dns.hosts = surroundings.hosts.find(&plan.names_to_resolve());
+    plan.dns.hosts = environment.hosts.find(&plan.names_to_resolve());
     plan
 }
 
-fn dns(config: &Config, surroundings: &Surroundings) -> DnsPlan {
+fn dns(config: &Config, environment: &Environment) -> DnsPlan {
     let dns = &config.dns;
-    let mut resolv_conf = surroundings.resolv_conf.clone();
+    let mut resolv_conf = environment.resolv_conf.clone();
     if !dns.nameservers.is_empty() {
         resolv_conf.nameservers = distinct(&dns.nameservers);
     }
 
     // The Service that the API knows says nothing about one at another address.
-    let discovered = surroundings.cluster.as_ref().filter(|view| match &dns.service_ip {
+    let discovered = environment.cluster.as_ref().filter(|view| match &dns.service_ip {
         ServiceIp::Auto => true,
         ServiceIp::None => false,
         ServiceIp::Fixed(own) => own.iter().any(|address| view.service_ips.contains(address)),

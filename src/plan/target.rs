@@ -3,11 +3,11 @@
 use super::proxy;
 use crate::{
     config::{Config, Pin, TargetConfig},
-    discover::Surroundings,
+    discover::Environment,
     model::{Request, Target, Via},
 };
 
-pub(super) fn configured(own: &TargetConfig, config: &Config, around: &Surroundings) -> Target {
+pub(super) fn configured(own: &TargetConfig, config: &Config, around: &Environment) -> Target {
     let reason = if own.from_flag { "named on the command line" } else { "in `targets`" };
     build(own, reason.to_owned(), config, around)
 }
@@ -16,7 +16,7 @@ pub(super) fn build(
     own: &TargetConfig,
     mut reason: String,
     config: &Config,
-    around: &Surroundings,
+    around: &Environment,
 ) -> Target {
     let endpoint = &own.endpoint;
     let pinned = Pin::lookup(&config.pins, &endpoint.host, endpoint.port());

@@ -335,7 +335,7 @@ fn on_node(config: &str, variables: &str, description: &str) -> Plan {
 
 fn make(mode: Mode, config: &str, variables: &str, cluster: Option<View>) -> Plan {
     let base = Arc::new(rustls::RootCertStore::empty());
-    let surroundings = Surroundings {
+    let environment = Environment {
         resolv_conf: ResolvConf::default(),
         hosts: Arc::new(Hosts::from("10.9.9.9 in-hosts.test".to_owned())),
         variables: Arc::new(pairs(variables).collect()),
@@ -343,7 +343,7 @@ fn make(mode: Mode, config: &str, variables: &str, cluster: Option<View>) -> Pla
         cluster,
         today: jiff::civil::date(2027, 3, 1),
     };
-    plan(&Config::from_yaml(config).unwrap(), &surroundings, mode)
+    plan(&Config::from_yaml(config).unwrap(), &environment, mode)
 }
 
 fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -13,7 +13,7 @@ use x509_parser::{
     public_key::PublicKey,
 };
 
-use crate::model::{Certificate, Distrust, Lapse, Weakness, list, printable};
+use crate::model::{Certificate, Distrust, StrictnessViolation, Weakness, list, printable};
 
 /// The facts in a DER certificate, as bounded printable text. Empty if it does not parse.
 pub fn describe(der: &[u8]) -> Certificate {
@@ -54,7 +54,10 @@ impl<'a> Sent<'a> {
     }
 
     /// Go parses all that is sent, while Python looks only at the path to the root.
-    pub fn lapses(&self, is_root: impl Fn(&X509Certificate<'_>) -> bool) -> Vec<Lapse> {
+    pub fn lapses(
+        &self,
+        is_root: impl Fn(&X509Certificate<'_>) -> bool,
+    ) -> Vec<StrictnessViolation> {
         let is_negative = |it: &&X509Certificate<'_>| it.raw_serial().first() >= Some(&0x80);
         let lacks_key_id = |it: &&X509Certificate<'_>| {
             let key_id = it.get_extension_unique(&OID_X509_EXT_AUTHORITY_KEY_IDENTIFIER);
@@ -62,10 +65,17 @@ impl<'a> Sent<'a> {
         };
         let is_lax_ca = |it: &&X509Certificate<'_>| matches!(it.basic_constraints(), Ok(Some(found)) if found.value.ca && !found.critical);
         [
-            self.certificates.iter().find(is_negative).map(subject).map(Lapse::NegativeSerial),
-            self.path(&is_root).find(lacks_key_id).map(subject).map(Lapse::NoAuthorityKeyId),
+            self.certificates
+                .iter()
+                .find(is_negative)
+                .map(subject)
+                .map(StrictnessViolation::NegativeSerial),
+            self.path(&is_root)
+                .find(lacks_key_id)
+                .map(subject)
+                .map(StrictnessViolation::NoAuthorityKeyId),
             (self.path(&is_root).skip(1).find(is_lax_ca).map(subject))
-                .map(Lapse::BasicConstraintsNotCritical),
+                .map(StrictnessViolation::BasicConstraintsNotCritical),
         ]
         .into_iter()
         .flatten()

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use url::Url;
 
-use crate::model::{Failure, GatewayError, Mark, Sender, printable};
+use crate::model::{Failure, GatewayError, Sender, ServiceSignature, printable};
 
 /// What matters in the head of a response.
 #[derive(Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct Head {
 }
 
 /// The head at the start of `bytes`, or `None` if more is to come.
-pub fn parse(bytes: &[u8], mark: Option<&Mark>) -> Result<Option<Head>, Failure> {
+pub fn parse(bytes: &[u8], mark: Option<&ServiceSignature>) -> Result<Option<Head>, Failure> {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut response = httparse::Response::new(&mut headers);
     let parsed = httparse::ParserConfig::default()
@@ -125,7 +125,8 @@ mod tests {
     use super::*;
 
     fn head(status: u16, headers: &str) -> Head {
-        let mark = Mark { headers: &[("Server", "EC2")], statuses: &[], is_confirmed: true };
+        let mark =
+            ServiceSignature { headers: &[("Server", "EC2")], statuses: &[], is_confirmed: true };
         let text = format!("HTTP/1.1 {status} No\r\n{headers}\r\n\r\nbody");
         parse(text.as_bytes(), Some(&mark)).unwrap().unwrap()
     }

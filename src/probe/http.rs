@@ -14,7 +14,7 @@ use super::{
     head::{self, Head},
     link::Link,
 };
-use crate::model::{Failure, Hello, HttpReply, Mark, Proxy, Purpose, Request, Target};
+use crate::model::{Failure, Hello, HttpReply, Proxy, Purpose, Request, ServiceSignature, Target};
 
 /// A connection that can carry a request.
 pub trait Channel {
@@ -125,7 +125,7 @@ impl Body {
 async fn exchange(
     channel: &mut impl Channel,
     request: &str,
-    mark: Option<&Mark>,
+    mark: Option<&ServiceSignature>,
 ) -> Result<(Head, Vec<u8>), Failure> {
     channel.send(request.as_bytes()).await?;
     let mut received = Vec::new();

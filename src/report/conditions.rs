@@ -3,8 +3,8 @@
 use crate::{
     config::ConditionsConfig,
     model::{
-        Area, CheckStatus, Code, Condition, Finding, Hello, Network, Report, TargetDetails, count,
-        list,
+        Area, CheckStatus, Code, Condition, Hello, Network, Report, ReportedFinding, TargetDetails,
+        count, list,
     },
 };
 
@@ -29,8 +29,8 @@ struct Gate<'a> {
 impl Gate<'_> {
     /// `gap` says what could not be checked.
     fn condition(&self, kind: &'static str, area: Area, gap: Option<String>) -> Option<Condition> {
-        let counts = |finding: &&Finding| self.counts(finding);
-        let is_here = |finding: &&Finding| self.area_of(finding) == Some(area);
+        let counts = |finding: &&ReportedFinding| self.counts(finding);
+        let is_here = |finding: &&ReportedFinding| self.area_of(finding) == Some(area);
         let failures: Vec<_> = self.report.findings.iter().filter(counts).filter(is_here).collect();
         let mut unconfirmed = self.report.unconfirmed.iter().filter(counts);
         let is_in_doubt = unconfirmed.any(|finding| gap.is_some() || is_here(&finding));
@@ -70,7 +70,7 @@ impl Gate<'_> {
         }
     }
 
-    fn counts(&self, finding: &Finding) -> bool {
+    fn counts(&self, finding: &ReportedFinding) -> bool {
         finding.breaks_workloads()
             && match finding.target.as_deref().and_then(|name| self.target(name)) {
                 Some(target) => self.is_chosen(target) && !self.is_excused(finding, target),
@@ -82,7 +82,7 @@ impl Gate<'_> {
             }
     }
 
-    fn is_excused(&self, finding: &Finding, target: &TargetDetails) -> bool {
+    fn is_excused(&self, finding: &ReportedFinding, target: &TargetDetails) -> bool {
         let tallies = target.addresses.iter().flat_map(|address| &address.hellos);
         let mut classical = tallies.filter(|tally| tally.hello == Hello::CLASSICAL);
         self.config.ignore_post_quantum
@@ -92,14 +92,14 @@ impl Gate<'_> {
 
     /// Whether it does not pass, and no finding of its own says why.
     fn is_held_up(&self, target: &TargetDetails) -> bool {
-        let is_own = |finding: &Finding| {
+        let is_own = |finding: &ReportedFinding| {
             finding.breaks_workloads() && finding.target.as_ref() == Some(&target.name)
         };
         target.success != Some(true) && !self.report.findings.iter().any(is_own)
     }
 
     /// One target's missing name must not keep workloads off a node whose DNS works.
-    fn area_of(&self, finding: &Finding) -> Option<Area> {
+    fn area_of(&self, finding: &ReportedFinding) -> Option<Area> {
         match finding.target.as_deref().and_then(|name| self.target(name)) {
             Some(_) => Some(Area::Endpoint),
             None => finding.subject().map(|subject| subject.topic.area()),
@@ -119,7 +119,7 @@ impl Gate<'_> {
     }
 }
 
-fn message(first: &Finding, others: usize) -> String {
+fn message(first: &ReportedFinding, others: usize) -> String {
     let more = if others == 0 {
         String::new()
     } else {
@@ -157,7 +157,7 @@ mod tests {
 
     /// Its findings are about the target `a`.
     fn report(reached: bool, confirmed: &[Code], unconfirmed: &[Code]) -> Report {
-        let finding = |code: &Code| match Finding::new(*code, "It broke") {
+        let finding = |code: &Code| match ReportedFinding::new(*code, "It broke") {
             finding if code.is_node_wide() => finding,
             finding => finding.about("a"),
         };

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use super::{text, ticket};
 use crate::model::{
-    AddressDetails, CheckStatus, Finding, Hello, HelloTally, Report, Status, TargetDetails,
+    AddressDetails, CheckStatus, Hello, HelloTally, Report, ReportedFinding, Status, TargetDetails,
     printable,
 };
 
@@ -52,7 +52,7 @@ impl Display for Page<'_> {
     }
 }
 
-fn write_finding(page: &mut impl Write, finding: &Finding, state: &str) -> fmt::Result {
+fn write_finding(page: &mut impl Write, finding: &ReportedFinding, state: &str) -> fmt::Result {
     let target = finding.target.as_deref().unwrap_or("this node");
     let since = finding.since.map(|time| format!(", since {time:.0}")).unwrap_or_default();
     let until = finding.until.map(|time| format!(", until {time:.0}")).unwrap_or_default();
@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn foreign_text_stays_text_everywhere() {
         let hostile = "<script>`<img src=x>`\x1b[2J";
-        let finding = Finding::new(Code::TlsNameMismatch, hostile)
+        let finding = ReportedFinding::new(Code::TlsNameMismatch, hostile)
             .about(hostile)
             .with_evidence([hostile])
             .with_first_step(hostile);

@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::runtimes;
 use super::style::{self, BAD, BOLD, DIM, GOOD, WARNING, paragraph};
 use crate::model::{
-    Area, Check, CheckStatus, Finding, Level, Report, Status, count, list, printable, span,
+    Area, Check, CheckStatus, Level, Report, ReportedFinding, Status, count, list, printable, span,
 };
 
 pub fn render(report: &Report) -> String {
@@ -120,7 +120,7 @@ fn section(title: &str, checks: &[Check]) -> String {
     format!("{BOLD}{title}{BOLD:#}\n{}", lines.collect::<String>())
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &ReportedFinding) -> String {
     let colour = style::of_level(finding.level);
     let (_, mark) = mark(finding.level.into());
     let code = printable(&finding.code);
@@ -139,7 +139,7 @@ fn finding(finding: &Finding) -> String {
 }
 
 /// Its first line of evidence has the override's terms, if there are any.
-fn ignored(finding: &Finding) -> String {
+fn ignored(finding: &ReportedFinding) -> String {
     let target = finding.target.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
     let title = printable(&format!("{}{target}", finding.code));
     let lines = [&finding.summary].into_iter().chain(finding.evidence.first());

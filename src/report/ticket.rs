@@ -7,8 +7,8 @@ use std::{
 
 use super::{runtimes, text};
 use crate::model::{
-    Area, Check, CheckStatus, ClientResult, Finding, NodeInfo, Offer, Recipe, Report, Reproduction,
-    Sample, count, list, printable,
+    Area, Check, CheckStatus, ClientResult, NodeInfo, Offer, Report, ReportedFinding, ReproCommand,
+    Reproduction, Sample, count, list, printable,
 };
 
 /// One ticket for each cause in a node's report.
@@ -38,7 +38,7 @@ pub fn document<'a>(tickets: impl Iterator<Item = Ticket<'a>>, summary: &str) ->
 
 /// One finding, as one node saw it.
 pub struct Ticket<'a> {
-    pub finding: &'a Finding,
+    pub finding: &'a ReportedFinding,
     pub other_targets: Vec<&'a str>,
     pub node: &'a NodeInfo,
     pub clients: &'a [Arc<ClientResult>],
@@ -62,7 +62,7 @@ impl Display for Ticket<'_> {
             writeln!(page, "- **{name}:** {}", Prose(&value))?;
         }
         writeln!(page, "\n## The change to ask for\n\n{}", Prose(&finding.fix.to_string()))?;
-        attempts(page, &finding.leads.attempts)?;
+        attempts(page, &finding.repro.attempts)?;
         writeln!(page, "\n## Evidence\n")?;
         for line in finding.evidence.iter() {
             writeln!(page, "- {}", Prose(line))?;
@@ -74,7 +74,7 @@ impl Display for Ticket<'_> {
                 writeln!(page, "- {}: {}", Text(&check.name), Text(&check.detail))?;
             }
         }
-        match &finding.leads.reproduce {
+        match &finding.repro.reproduce {
             Some(commands) => reproduce(page, commands, working.is_some()),
             None => Ok(()),
         }
@@ -84,7 +84,7 @@ impl Display for Ticket<'_> {
 impl Ticket<'_> {
     fn facts(&self) -> Vec<(&'static str, String)> {
         let Self { finding, node, .. } = self;
-        let samples = &finding.leads.attempts;
+        let samples = &finding.repro.attempts;
         let failed = samples.iter().find(|sample| !sample.passed).or(samples.first());
         let source = failed.and_then(|sample| sample.source_address).map(|address| {
             format!("{address}, before any NAT; a device beyond the node may see the node's address or a gateway's")
@@ -96,7 +96,7 @@ impl Ticket<'_> {
             (target, sample) => target.clone().or(sample.map(|own| own.destination.to_string())),
         };
         let hops =
-            finding.leads.location.as_ref().and_then(|hops| match (hops.after, hops.before) {
+            finding.repro.location.as_ref().and_then(|hops| match (hops.after, hops.before) {
                 (Some(after), Some(before)) if after == before => Some(format!("at {after}")),
                 (Some(after), Some(before)) => Some(format!("from {after} to {before}")),
                 (Some(after), None) => Some(format!("at or after {after}")),
@@ -123,8 +123,8 @@ impl Ticket<'_> {
 }
 
 /// Findings with the same code and place make one ticket.
-fn by_cause(findings: &[Finding]) -> Vec<Vec<&Finding>> {
-    let mut causes: Vec<Vec<&Finding>> = Vec::new();
+fn by_cause(findings: &[ReportedFinding]) -> Vec<Vec<&ReportedFinding>> {
+    let mut causes: Vec<Vec<&ReportedFinding>> = Vec::new();
     for finding in findings {
         let is_shared =
             finding.known_code().is_some_and(|code| code.entry().topic.area() != Area::Node);
@@ -188,18 +188,18 @@ fn reproduce(page: &mut fmt::Formatter<'_>, pair: &Reproduction, has_working: bo
     }
 }
 
-fn needs(recipe: &Recipe) -> String {
+fn needs(recipe: &ReproCommand) -> String {
     let version = match recipe {
-        Recipe::Handshake { offer: Offer::PostQuantum, .. } => {
+        ReproCommand::Handshake { offer: Offer::PostQuantum, .. } => {
             Some("it needs OpenSSL 3.5 or later")
         }
-        Recipe::Handshake { offer: Offer::NameLast, .. } => Some("it needs OpenSSL 4"),
+        ReproCommand::Handshake { offer: Offer::NameLast, .. } => Some("it needs OpenSSL 4"),
         _ => None,
     };
     let login = match recipe {
-        Recipe::Handshake { way, .. }
-        | Recipe::Request { way, .. }
-        | Recipe::Profile { way, .. } => {
+        ReproCommand::Handshake { way, .. }
+        | ReproCommand::Request { way, .. }
+        | ReproCommand::Profile { way, .. } => {
             way.proxied.then_some("add the proxy's credentials, if it wants any")
         }
         _ => None,

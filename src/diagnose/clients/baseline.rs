@@ -42,7 +42,7 @@ impl Baseline {
     fn at(log: &DialLog, address: SocketAddr) -> Option<Self> {
         let attempts = |hello| {
             let own = log.observations().filter(move |(dial, attempt)| {
-                dial.address == address && dial.hello == Some(hello) && !attempt.is_void()
+                dial.address == address && dial.hello == Some(hello) && !attempt.is_local_error()
             });
             own.map(|(_, attempt)| attempt)
         };

@@ -27,7 +27,7 @@ pub type HelloLog = Log<HelloProbe, Attempt>;
 /// What the attempts with one hello add up to. One answer proves that it can cross.
 fn outcome(log: &HelloLog, hello: &ClientHelloSpec, losses_needed: usize) -> ProfileOutcome {
     let mut lost = Vec::new();
-    for attempt in attempts(log, Some(hello)).filter(|attempt| !attempt.is_void()) {
+    for attempt in attempts(log, Some(hello)).filter(|attempt| !attempt.is_local_error()) {
         match (&attempt.failure, attempt.failure_at(Step::Handshake)) {
             (None, _) => return ProfileOutcome::Passes(hello_bytes(attempt)),
             (_, Some(Failure::Alert(name))) => return ProfileOutcome::Refused(name.clone()),

@@ -41,8 +41,8 @@ impl Survey<'_> {
     /// The loss sample that this round needs, if any. `is_doubtful` if some other query has failed.
     pub fn sample(&self, resolver: Resolver, is_doubtful: bool) -> Option<Sample> {
         let knows_cluster = resolver.answers == Some(Wanted::Cluster);
-        let was_lossy = self.hints.was_lossy();
-        let pairs = match self.hints.coverage {
+        let was_lossy = self.history.was_lossy();
+        let pairs = match self.history.coverage {
             _ if knows_cluster && was_lossy => Sample::MAX_PAIRS,
             Coverage::All if knows_cluster => Sample::CHECK_PAIRS,
             _ if is_doubtful || was_lossy => Sample::WAVE,

@@ -4,23 +4,23 @@ use std::net::SocketAddr;
 
 use super::{
     health::Health,
-    hints::Hints,
-    lookup::{LookedUp, is_cluster_name},
-    poll::Polled,
+    history::DnsHistory,
+    lookup::{LookupResult, is_cluster_name},
+    requery::RequeryResult,
     round::Observed,
     sample,
     step::{LookupOutcome, SearchStep},
     survey::Survey,
 };
 use crate::model::{
-    Diagnosed, DnsCause, DnsPlan, LossStats, Plan, ResolvConf, ResponseKind, ServerFault,
-    ServerRole, Target, Transport, Wanted,
+    DnsCause, DnsPlan, Finding, LossStats, Plan, ResolvConf, ResponseKind, ServerFault, ServerRole,
+    Target, Transport, Wanted,
 };
 
 /// All that a rule may know about a round.
 pub struct RoundFacts<'a> {
     pub plan: &'a Plan,
-    pub hints: &'a Hints,
+    pub history: &'a DnsHistory,
     pub observed: &'a Observed,
     pub survey: &'a Survey<'a>,
     /// Every server that was asked. The next three divide them by role.
@@ -46,12 +46,17 @@ impl<'a> RoundFacts<'a> {
         let with_role = |role| servers.iter().filter(|it| it.server.role == role).collect();
         let resolver = observed.resolver.map(|resolver| resolver.server);
         let lookups = observed.lookups.iter().filter(|_| resolver.is_some());
-        let names = lookups.map(|(lookup, polled)| {
-            NameFacts::new(lookup, polled, !observed.unroutable.contains(&lookup.name), &plan.dns)
+        let names = lookups.map(|(lookup, requeried)| {
+            NameFacts::new(
+                lookup,
+                requeried,
+                !observed.unroutable.contains(&lookup.name),
+                &plan.dns,
+            )
         });
         Self {
             plan,
-            hints: survey.hints,
+            history: survey.history,
             observed,
             survey,
             servers,
@@ -103,15 +108,15 @@ impl<'a> RoundFacts<'a> {
     }
 
     /// A finding with every server's answers as its evidence.
-    pub fn finding(&self, fault: ServerFault) -> Diagnosed {
+    pub fn finding(&self, fault: ServerFault) -> Finding {
         finding_at(self.servers, fault)
     }
 }
 
 /// One name's lookup.
 pub struct NameFacts<'a> {
-    pub lookup: &'a LookedUp,
-    pub polled: &'a Polled,
+    pub lookup: &'a LookupResult,
+    pub requeried: &'a RequeryResult,
     pub conf: &'a ResolvConf,
     pub outcome: LookupOutcome,
     /// The step whose failure left the name without a usable address.
@@ -121,7 +126,12 @@ pub struct NameFacts<'a> {
 }
 
 impl<'a> NameFacts<'a> {
-    fn new(lookup: &'a LookedUp, polled: &'a Polled, is_routable: bool, plan: &'a DnsPlan) -> Self {
+    fn new(
+        lookup: &'a LookupResult,
+        requeried: &'a RequeryResult,
+        is_routable: bool,
+        plan: &'a DnsPlan,
+    ) -> Self {
         let is_inside = is_cluster_name(&lookup.name, plan);
         let may_be_cluster_name = is_inside || lookup.name.matches('.').count() < 2;
         // A failure counts only at a step that could have been the name.
@@ -139,7 +149,14 @@ impl<'a> NameFacts<'a> {
             None => (LookupOutcome::NotFound, None),
             step => (LookupOutcome::Failed, step),
         };
-        Self { lookup, polled, conf: &plan.resolv_conf, outcome, failed_step, may_be_cluster_name }
+        Self {
+            lookup,
+            requeried,
+            conf: &plan.resolv_conf,
+            outcome,
+            failed_step,
+            may_be_cluster_name,
+        }
     }
 
     /// The step at which a workload's lookup ends, if the name resolves.
@@ -173,7 +190,7 @@ pub fn worse_than_peers(peers: &[&Health<'_>]) -> Vec<SocketAddr> {
 pub fn finding_at<'a>(
     servers: impl IntoIterator<Item = &'a Health<'a>>,
     fault: ServerFault,
-) -> Diagnosed {
+) -> Finding {
     let results = servers.into_iter().filter_map(Health::results).collect();
     DnsCause::Servers { fault, results }.into()
 }

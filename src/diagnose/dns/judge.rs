@@ -4,7 +4,7 @@
 use super::{
     facts::{NameFacts, RoundFacts, owners},
     health::Health,
-    hints::Hints,
+    history::DnsHistory,
     lines,
     lookup::is_cluster_name,
     round::{Judged, Observed},
@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     diagnose::Verdict,
-    model::{Cause, Diagnosed, DnsCause, Impact, Plan, Proxy, Subject, Target, Topic, Via},
+    model::{Cause, DnsCause, Finding, Impact, Plan, Proxy, Subject, Target, Topic, Via},
 };
 
-pub fn judge(plan: &Plan, hints: &Hints, observed: &Observed) -> Judged {
-    let survey = Survey::new(plan, hints);
+pub fn judge(plan: &Plan, history: &DnsHistory, observed: &Observed) -> Judged {
+    let survey = Survey::new(plan, history);
     let servers = survey.final_health(observed);
     let facts = RoundFacts::new(plan, observed, &survey, &servers);
     let matches = Matches::find(RULES, &facts);
@@ -45,7 +45,7 @@ fn add_findings(facts: &RoundFacts<'_>, matches: &Matches, verdict: &mut Verdict
     all.sort_by_key(|(_, found)| found.place);
 
     // Each with the name that it is about, if it is about one.
-    let mut findings: Vec<(Option<&NameFacts<'_>>, Diagnosed)> = Vec::new();
+    let mut findings: Vec<(Option<&NameFacts<'_>>, Finding)> = Vec::new();
     for (name, found) in all {
         let Some(new) = &found.diagnosed else { continue };
         match findings.iter_mut().position(|(_, known)| merge(known, new)) {
@@ -72,7 +72,7 @@ fn add_findings(facts: &RoundFacts<'_>, matches: &Matches, verdict: &mut Verdict
 }
 
 /// Adds `new` to `known` and returns true, if the two are one fault that several names met.
-fn merge(known: &mut Diagnosed, new: &Diagnosed) -> bool {
+fn merge(known: &mut Finding, new: &Finding) -> bool {
     use DnsCause::{AaaaFailing, EdnsFailing, NamesFailing, Slow, SuffixFailing};
     let (Cause::Dns(cause), Some(other)) = (&mut known.cause, new.dns_cause()) else {
         return false;
@@ -98,7 +98,7 @@ fn merge(known: &mut Diagnosed, new: &Diagnosed) -> bool {
 }
 
 /// Gives a name's finding to each target that needs the name. One about a proxy is node-wide.
-fn add_for_owners(plan: &Plan, name: &str, diagnosed: &Diagnosed, verdict: &mut Verdict) {
+fn add_for_owners(plan: &Plan, name: &str, diagnosed: &Finding, verdict: &mut Verdict) {
     for (owner, target) in owners(plan, name) {
         verdict.name(match (target.and_then(proxy_of), diagnosed.dns_cause()) {
             (Some(proxy), Some(DnsCause::NameNotFound { walk, .. })) => {

@@ -3,7 +3,7 @@
 use super::{
     facts::{NameFacts, RoundFacts, owners},
     health::{Health, NameCheck},
-    lookup::LookedUp,
+    lookup::LookupResult,
     rules::{Match, Matches},
     step::LookupOutcome,
 };
@@ -66,7 +66,7 @@ fn describe(name: &NameFacts<'_>, matches: &[Match]) -> (CheckStatus, String) {
 }
 
 /// Says what is wrong with a name that has addresses. The line has room for one cause.
-fn describe_trouble(lookup: &LookedUp, causes: &[&DnsCause]) -> Option<String> {
+fn describe_trouble(lookup: &LookupResult, causes: &[&DnsCause]) -> Option<String> {
     lookup.found()?;
     let last = lookup.walk.last()?;
     let rank = |cause: &&&DnsCause| match cause {
@@ -106,7 +106,7 @@ fn describe_trouble(lookup: &LookedUp, causes: &[&DnsCause]) -> Option<String> {
 }
 
 /// The addresses, with the suffix and the server that gave them where those are unusual.
-fn addresses_and_origin(lookup: &LookedUp) -> String {
+fn addresses_and_origin(lookup: &LookupResult) -> String {
     let suffixed = lookup.found().filter(|step| step.suffix.is_some() && !lookup.is_autopath());
     let suffixed = suffixed.map(|step| format!(" as {}", step.result.name)).unwrap_or_default();
     let addresses = list(lookup.addresses());

@@ -29,11 +29,11 @@ pub struct Lookup<'a> {
 
 /// How a lookup ended.
 #[derive(Clone, Debug)]
-pub struct LookedUp {
+pub struct LookupResult {
     pub name: String,
     pub duration: Duration,
     /// Queries that failed for a local reason, such as a lack of file descriptors.
-    pub spoilt: usize,
+    pub local_errors: usize,
     pub(super) resolver: Resolver,
     /// What a workload would have tried, in order, up to the first that has an address.
     pub(super) walk: Vec<SearchStep>,
@@ -47,14 +47,14 @@ impl Lookup<'_> {
         walk.into_iter().chain(absolute).flat_map(|step| step.wanted).collect()
     }
 
-    pub fn finish(&self, log: &DnsLog, duration: Duration) -> LookedUp {
+    pub fn finish(&self, log: &DnsLog, duration: Duration) -> LookupResult {
         let (mut walk, absolute) = self.walk(log);
         // The agent keeps one of these for each name.
         walk.shrink_to_fit();
-        LookedUp {
+        LookupResult {
             name: self.name.to_owned(),
             duration,
-            spoilt: log.observations().filter(|(_, answer)| answer.is_void()).count(),
+            local_errors: log.observations().filter(|(_, answer)| answer.is_local_error()).count(),
             resolver: self.resolver,
             walk,
             absolute,
@@ -102,7 +102,7 @@ impl Lookup<'_> {
     }
 }
 
-impl LookedUp {
+impl LookupResult {
     /// Where to connect. If a search suffix captured the name, its true addresses.
     pub fn addresses(&self) -> &[IpAddr] {
         self.found().map_or(&[], |found| &found.result.addresses)

@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 
 use super::{
-    lookup::{LookedUp, Resolver},
-    poll::Polled,
+    lookup::{LookupResult, Resolver},
+    requery::RequeryResult,
     series::{DnsLog, usable},
 };
 use crate::{
     diagnose::Verdict,
-    model::{Cause, Diagnosed, DnsCause, DnsDetails, Level},
+    model::{Cause, DnsCause, DnsDetails, Finding, Level},
 };
 
 /// The queries of a round, and their answers.
@@ -18,7 +18,7 @@ pub struct Observed {
     pub servers: DnsLog,
     /// Where the lookups went. `None` if no server answered.
     pub resolver: Option<Resolver>,
-    pub lookups: Vec<(LookedUp, Polled)>,
+    pub lookups: Vec<(LookupResult, RequeryResult)>,
     /// Names for which only one family was answered, and this pod has no route in that family.
     pub unroutable: Vec<String>,
     pub sample: DnsLog,
@@ -27,9 +27,9 @@ pub struct Observed {
 
 impl Observed {
     /// The queries that failed for a local reason, such as a lack of file descriptors.
-    pub fn spoilt(&self) -> usize {
-        self.servers.observations().filter(|(_, answer)| answer.is_void()).count()
-            + self.lookups.iter().map(|(lookup, _)| lookup.spoilt).sum::<usize>()
+    pub fn local_errors(&self) -> usize {
+        self.servers.observations().filter(|(_, answer)| answer.is_local_error()).count()
+            + self.lookups.iter().map(|(lookup, _)| lookup.local_errors).sum::<usize>()
     }
 
     /// Whether some query failed or was overtaken by its repeat, so that loss has to be measured.
@@ -37,9 +37,9 @@ impl Observed {
         let has_failed = |(_, answer)| usable(answer).is_none();
         self.servers.observations().any(has_failed)
             || self.kept_socket.observations().any(has_failed)
-            || self.lookups.iter().any(|(lookup, polled)| {
-                polled.losses > 0
-                    || polled.failing_edns.is_some()
+            || self.lookups.iter().any(|(lookup, requeried)| {
+                requeried.losses > 0
+                    || requeried.failing_edns.is_some()
                     || lookup.walk.iter().any(|step| step.needed_repeats)
             })
     }
@@ -54,13 +54,13 @@ pub struct Judged {
     pub is_whole: bool,
 }
 
-impl From<DnsCause> for Diagnosed {
+impl From<DnsCause> for Finding {
     fn from(cause: DnsCause) -> Self {
         Self::new(Cause::Dns(Box::new(cause)))
     }
 }
 
-impl Diagnosed {
+impl Finding {
     /// The cause, if it is about DNS.
     pub fn dns_cause(&self) -> Option<&DnsCause> {
         let Cause::Dns(cause) = &self.cause else { return None };

@@ -14,7 +14,7 @@ mod upstream;
 
 use self::{Group::*, Test::*};
 use super::facts::{NameFacts, RoundFacts};
-use crate::model::{Diagnosed, DnsCause, Level};
+use crate::model::{DnsCause, Finding, Level};
 
 /// Each row has the rule's group, its test, and the groups of later rules that a match suppresses.
 #[rustfmt::skip]
@@ -155,7 +155,7 @@ impl Matches {
 
     fn apply(&mut self, rule: &Rule, place: usize, facts: &RoundFacts<'_>) {
         let new = |diagnosed| Match { diagnosed, place, suppressed: rule.suppresses };
-        let mut for_each_name = |test: &dyn Fn(&NameFacts<'_>) -> Vec<Diagnosed>| {
+        let mut for_each_name = |test: &dyn Fn(&NameFacts<'_>) -> Vec<Finding>| {
             for (name, own) in facts.names.iter().zip(&mut self.names) {
                 let mut earlier = self.round.iter().chain(&*own);
                 if !earlier.any(|it| it.suppresses(rule.group, Some(name))) {
@@ -186,7 +186,7 @@ impl Matches {
 /// One rule's match.
 pub struct Match {
     /// `None` for a condition.
-    pub diagnosed: Option<Diagnosed>,
+    pub diagnosed: Option<Finding>,
     /// Its place in a report. [`Test::Name`] rules share one, to keep a name's findings together.
     pub place: usize,
     suppressed: &'static [Group],
@@ -226,13 +226,13 @@ impl Rule {
 enum Test {
     /// The round. It has no finding of its own, and only suppresses others.
     Condition(fn(&RoundFacts<'_>) -> bool),
-    Round(fn(&RoundFacts<'_>) -> Option<Diagnosed>),
+    Round(fn(&RoundFacts<'_>) -> Option<Finding>),
     /// Each name, for a finding about that name.
-    Name(fn(&RoundFacts<'_>, &NameFacts<'_>) -> Option<Diagnosed>),
+    Name(fn(&RoundFacts<'_>, &NameFacts<'_>) -> Option<Finding>),
     /// Each name, for one finding about all that match.
-    Names(fn(&RoundFacts<'_>, &NameFacts<'_>) -> Option<Diagnosed>),
+    Names(fn(&RoundFacts<'_>, &NameFacts<'_>) -> Option<Finding>),
     /// Each step of each lookup but the last, given by its index.
-    Suffixes(fn(&RoundFacts<'_>, &NameFacts<'_>, usize) -> Option<Diagnosed>),
+    Suffixes(fn(&RoundFacts<'_>, &NameFacts<'_>, usize) -> Option<Finding>),
 }
 
 const fn rule(group: Group, test: Test, suppresses: &'static [Group]) -> Rule {

@@ -37,7 +37,7 @@ impl Sample {
                     suspected_losses += 1
                 }
                 State::Done(answer) => {
-                    should_wait |= answer.is_void() || answer.duration > SLOW_PATH
+                    should_wait |= answer.is_local_error() || answer.duration > SLOW_PATH
                 }
             }
         }
@@ -64,7 +64,7 @@ impl Sample {
 pub fn losses(log: &DnsLog) -> LossStats {
     let (mut losses, mut answers_aaaa) = (LossStats::default(), false);
     let pairs = log.observations().map(|(_, answer)| answer.halves());
-    for [answer, aaaa] in pairs.filter(|pair| !pair.iter().any(|it| it.is_void())) {
+    for [answer, aaaa] in pairs.filter(|pair| !pair.iter().any(|it| it.is_local_error())) {
         answers_aaaa |= aaaa.outcome.is_ok();
         if answer.aaaa.is_some() {
             losses.pairs += 1;

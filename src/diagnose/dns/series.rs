@@ -90,7 +90,8 @@ impl<'a> Series<'a> {
 
     /// Whether local errors left too few attempts to believe a failure.
     pub fn is_unmeasured(&self) -> bool {
-        self.reply().is_none() && self.answers().filter(|answer| !answer.is_void()).count() < 2
+        self.reply().is_none()
+            && self.answers().filter(|answer| !answer.is_local_error()).count() < 2
     }
 
     /// Attempts that drew an error or nothing.
@@ -152,7 +153,7 @@ pub fn usable(answer: &Answer) -> Option<&Reply> {
 
 /// Whether the server gave an error or nothing. A local error is not the server's.
 pub fn is_failure(answer: &Answer) -> bool {
-    !answer.is_void() && usable(answer).is_none()
+    !answer.is_local_error() && usable(answer).is_none()
 }
 
 pub fn is_refusal(answer: &Answer) -> bool {

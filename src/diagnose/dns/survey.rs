@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::{
     health::{Health, NameCheck},
-    hints::Hints,
+    history::DnsHistory,
     lookup::{MAX_NAME, is_cluster_name, needs_other_dns},
     round::Observed,
     series::{DnsLog, Series, is_refusal},
@@ -21,7 +21,7 @@ use crate::{
 /// Chooses the queries that test the servers.
 pub struct Survey<'a> {
     plan: &'a DnsPlan,
-    pub(super) hints: &'a Hints,
+    pub(super) history: &'a DnsHistory,
     pub(super) cluster_name: String,
     /// Without a trailing dot. The first is asked always, the second only when the first fails.
     pub(super) outside_names: Vec<&'a str>,
@@ -32,7 +32,7 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(plan: &'a Plan, hints: &'a Hints) -> Self {
+    pub fn new(plan: &'a Plan, history: &'a DnsHistory) -> Self {
         let dns = &plan.dns;
         let mut outside_names = plan.names_to_resolve();
         if dns.pod_cluster_domain().is_some() {
@@ -44,10 +44,10 @@ impl<'a> Survey<'a> {
         let outside_names: Vec<_> =
             outside_names.iter().take(2).map(|name| name.trim_end_matches('.')).collect();
 
-        let coverage = if hints.was_lossy() { Coverage::All } else { hints.coverage };
+        let coverage = if history.was_lossy() { Coverage::All } else { history.coverage };
         // A node that depends on one pod must not wait for that pod's turn.
         let sole_pod = dns.routed_pods.as_deref().filter(|routed| routed.len() == 1);
-        let first = [sole_pod.unwrap_or_default(), &hints.suspect_pods].concat();
+        let first = [sole_pod.unwrap_or_default(), &history.suspect_pods].concat();
         let (pods, pods_at_once) = coverage.pick(dns.pods.addresses().to_vec(), &first, MAX_PODS);
         // Whenever the cluster's DNS is asked, so are the nameservers, which may be other servers.
         let has_questions = dns.pod_cluster_domain().is_some()
@@ -65,7 +65,7 @@ impl<'a> Survey<'a> {
         );
         Self {
             plan: dns,
-            hints,
+            history,
             cluster_name,
             outside_names,
             servers: servers.collect(),
@@ -144,7 +144,7 @@ impl<'a> Survey<'a> {
     /// and to the pods that this round asks nothing else.
     pub(super) fn uncached_names(&self, servers: &[Health<'_>]) -> Option<UncachedNames<'a>> {
         let under = *self.outside_names.first()?;
-        let is_wanted = self.hints.asks_uncached() || has_mixed_results(servers);
+        let is_wanted = self.history.asks_uncached() || has_mixed_results(servers);
         if !is_wanted || LABEL_BYTES + under.len() > MAX_NAME || needs_other_dns(under, self.plan) {
             return None;
         }
@@ -160,7 +160,7 @@ impl<'a> Survey<'a> {
         asked.extend(self.servers[self.asked_always..].iter().filter(is_left_out));
         Some(UncachedNames {
             under,
-            nonce: self.hints.nonce,
+            nonce: self.history.nonce,
             transport: self.transports()[0],
             servers: asked,
         })

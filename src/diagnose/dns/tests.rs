@@ -16,9 +16,9 @@ use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use self::world::*;
-use super::{Choice, Hints, Lookup, Observed, Poll, Survey, judge};
+use super::{Choice, DnsHistory, Lookup, Observed, Requery, Survey, judge};
 use crate::{
-    check::{Board, Word},
+    check::{ResultStore, RoundResult},
     diagnose::{Coverage, rehearsal::rehearse},
     model::{
         Answer, Area, DnsPlan, DnsPods, Failure, Level, Manner, Network, Plan, Query, Question,
@@ -87,7 +87,7 @@ fn a_dead_pod_behind_the_service_is_one_finding_however_the_dice_fall() {
             false => as_addressed(question),
         };
         assert_eq!(
-            Run::new(&plan, &Hints::default(), seed, balanced).findings(),
+            Run::new(&plan, &DnsHistory::default(), seed, balanced).findings(),
             "dns_replica_failing",
             "seed {seed}"
         );
@@ -97,7 +97,7 @@ fn a_dead_pod_behind_the_service_is_one_finding_however_the_dice_fall() {
 #[test]
 fn the_agent_asks_one_pod_in_turn_and_all_when_one_fails() {
     let asked = |turn| {
-        let run = Run::new(&plan("=", "o", "o-o"), &Hints::in_turn(turn), 0, as_addressed);
+        let run = Run::new(&plan("=", "o", "o-o"), &DnsHistory::in_turn(turn), 0, as_addressed);
         let lines = run.report.checks.iter().filter(|check| check.name.starts_with("DNS pod"));
         (lines.count() / 2, run.failing_pods.len())
     };
@@ -126,7 +126,7 @@ proptest! {
         seed: u64,
     ) {
         let mut letters = letters.chars().cycle();
-        let run = Run::new(&plan(&own, &service, &pods), &Hints::default(), seed, |question| serve(letters.next().unwrap(), question));
+        let run = Run::new(&plan(&own, &service, &pods), &DnsHistory::default(), seed, |question| serve(letters.next().unwrap(), question));
         let findings = &run.report.findings;
         prop_assert!(findings.iter().filter(|finding| finding.subject().unwrap().topic == Topic::Resolver).count() <= 1);
         prop_assert!(findings.iter().all(|finding| !finding.evidence.is_empty()));

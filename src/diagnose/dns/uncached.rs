@@ -12,8 +12,9 @@ use crate::model::{
 
 /// What one server made of the made-up names.
 pub fn tally(server: Server, log: &DnsLog) -> QueryTally {
-    let answers =
-        || states(server.address, log).filter_map(State::observation).filter(|it| !it.is_void());
+    let answers = || {
+        states(server.address, log).filter_map(State::observation).filter(|it| !it.is_local_error())
+    };
     let failures = || answers().filter(|answer| has_failed(answer));
     let most_informative = most_informative(failures()).or_else(|| most_informative(answers()));
     QueryTally::new(most_informative, answers().count(), failures().count())

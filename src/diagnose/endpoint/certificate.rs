@@ -9,8 +9,8 @@ use crate::{
     diagnose::{Verdict, clock},
     model::{
         Area, Attempt, Cause, Certificate, CertificateFault, CertificateProblem, Check,
-        CheckStatus, Diagnosed, Dial, HttpReply, Lapse, Presented, Purpose, ServiceCause, Site,
-        Subject, Target, Topic,
+        CheckStatus, Dial, Finding, HttpReply, Presented, Purpose, ServiceCause, Site,
+        StrictnessViolation, Subject, Target, Topic,
     },
 };
 
@@ -81,7 +81,7 @@ pub fn judge(
                 bad: seen.iter().filter(is_bad).count(),
             };
             let cause = Cause::Service(Box::new(ServiceCause::Certificate(presented, fault)));
-            verdict.name(Diagnosed::new(cause).about(&target.name));
+            verdict.name(Finding::new(cause).about(&target.name));
         }
     }
     at_fault
@@ -130,7 +130,7 @@ fn lapses<'a>(
 ) -> Option<CertificateFault> {
     let mut handshakes = attempts.filter_map(|attempt| attempt.handshake.as_ref());
     let is_legacy = handshakes.any(|handshake| handshake.lacks_secure_renegotiation);
-    let of_server = is_legacy.then_some(Lapse::NoSecureRenegotiation);
+    let of_server = is_legacy.then_some(StrictnessViolation::NoSecureRenegotiation);
     let lapses: Vec<_> = of_server.into_iter().chain(certificate.lapses.clone()).collect();
     (!lapses.is_empty()).then_some(CertificateFault::Lax(lapses))
 }

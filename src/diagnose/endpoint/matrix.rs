@@ -114,7 +114,7 @@ impl<'a> Matrix<'a> {
         let Some(failure) = &attempt.failure else { return AttemptOutcome::Passed };
         match failure.step {
             Step::Request => AttemptOutcome::Passed,
-            _ if attempt.is_void() => AttemptOutcome::LocalError,
+            _ if attempt.is_local_error() => AttemptOutcome::LocalError,
             Step::Resolve | Step::Connect | Step::Proxy => AttemptOutcome::NotSent(failure.clone()),
             // Unless it depends on the hello, a bad certificate is not the path's fault.
             Step::Certificate if !self.certificate_follows_hello => AttemptOutcome::Passed,

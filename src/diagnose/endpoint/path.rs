@@ -6,7 +6,7 @@ use super::{Diagnosis, ProbePlanner, diagnosis::Decision, matrix::Matrix};
 use crate::{
     diagnose::Verdict,
     model::{
-        Cause, Diagnosed, Failure, Host, Level, Origin, PathCase, PathCause, PathFault, Step,
+        Cause, Failure, Finding, Host, Level, Origin, PathCase, PathCause, PathFault, Step,
         StepFailure, Subject, Target, Topic, Via,
     },
 };
@@ -49,9 +49,9 @@ pub(super) fn untried(target: &Target, cause: PathCause) -> PathFault {
     }
 }
 
-pub(super) fn diagnosed(fault: PathFault) -> Diagnosed {
+pub(super) fn diagnosed(fault: PathFault) -> Finding {
     let (name, cause) = (fault.target.name.clone(), fault.cause.clone());
-    let diagnosed = Diagnosed::new(Cause::Path(Box::new(fault)));
+    let diagnosed = Finding::new(Cause::Path(Box::new(fault)));
     match cause {
         PathCause::ProxyUnreachable | PathCause::ProxyWantsCredentials => diagnosed,
         PathCause::OldServer => diagnosed.about(&name).at_level(Level::Warning),

@@ -11,9 +11,9 @@ use crate::{
         pause::Penalty,
     },
     model::{
-        Area, Attempt, Cause, Check, CheckStatus, Diagnosed, Dial, Failure, Hello, HttpReply,
-        Level, Miss, Purpose, Request, RequestFault, Requests, ServiceCause, Site, State, Step,
-        Subject, Target, Topic,
+        Area, Attempt, Cause, Check, CheckStatus, Dial, Failure, Finding, Hello, HttpReply, Level,
+        Miss, Purpose, Request, RequestFault, Requests, ServiceCause, Site, State, Step, Subject,
+        Target, Topic,
     },
 };
 
@@ -207,7 +207,7 @@ impl<'a> Series<'a> {
         }
     }
 
-    fn diagnosed(&self, target: &Target, address: SocketAddr, fault: RequestFault) -> Diagnosed {
+    fn diagnosed(&self, target: &Target, address: SocketAddr, fault: RequestFault) -> Finding {
         // Where nobody has said what the answer must be, these two may be the service's own ways.
         let is_in_doubt = self.request.expected_status.is_empty()
             && match &fault {
@@ -225,7 +225,7 @@ impl<'a> Series<'a> {
             total: self.tries.len(),
         };
         let cause = Cause::Service(Box::new(ServiceCause::Request(requests, fault)));
-        let diagnosed = Diagnosed::new(cause).about(&target.name);
+        let diagnosed = Finding::new(cause).about(&target.name);
         if is_in_doubt { diagnosed.at_level(Level::Warning) } else { diagnosed }
     }
 }
@@ -241,7 +241,8 @@ impl<'a> RequestOutcome<'a> {
     /// `None` if no request was sent, or the attempt proves nothing.
     fn of(request: &Request, attempt: &'a Attempt) -> Option<Self> {
         let Some(reply) = attempt.reply.as_deref() else {
-            let failure = attempt.failure_at(Step::Request).filter(|_| !attempt.is_void())?;
+            let failure =
+                attempt.failure_at(Step::Request).filter(|_| !attempt.is_local_error())?;
             return Some(Self::Missed(match failure {
                 Failure::Timeout => Miss::Silence(attempt.timings.request.unwrap_or_default()),
                 other => Miss::Broken(other.clone()),

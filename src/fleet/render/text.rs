@@ -14,7 +14,7 @@ use crate::{
         names::few,
         report::{Counts, FleetReport},
     },
-    model::{Finding, Level, Network, Status, count, list, span},
+    model::{Level, Network, ReportedFinding, Status, count, list, span},
     report::style::{self, BAD, BOLD, DIM, GOOD, WARNING, paragraph},
 };
 
@@ -167,10 +167,10 @@ fn mixed_configs(members: &[Member]) -> Vec<String> {
 
 /// A note for each of the faults that ended last.
 fn cleared(members: &[Member]) -> Vec<String> {
-    let mut faults = BTreeMap::<_, (BTreeSet<&str>, &Finding)>::new();
+    let mut faults = BTreeMap::<_, (BTreeSet<&str>, &ReportedFinding)>::new();
     for member in members {
         // An override ends a finding, but not the fault.
-        let is_ignored = |own: &Finding| {
+        let is_ignored = |own: &ReportedFinding| {
             member.ignored.iter().any(|it| (&it.code, &it.target) == (&own.code, &own.target))
         };
         for finding in member.cleared.iter().filter(|finding| !is_ignored(finding)) {
@@ -184,7 +184,7 @@ fn cleared(members: &[Member]) -> Vec<String> {
     }
     let mut faults = Vec::from_iter(faults.into_values());
     faults.sort_by_key(|(_, last)| Reverse((last.level, last.until)));
-    let note = |(nodes, last): &(BTreeSet<&str>, &Finding)| {
+    let note = |(nodes, last): &(BTreeSet<&str>, &ReportedFinding)| {
         let mut note = format!("Cleared on {}: {}", few(&Vec::from_iter(nodes)), last.code);
         note.extend(last.target.iter().map(|target| format!(" for {target}")));
         let times = last.since.zip(last.until);
@@ -197,7 +197,10 @@ fn cleared(members: &[Member]) -> Vec<String> {
 }
 
 /// The nodes that have such findings, and their codes.
-fn seen(members: &[Member], findings: fn(&Member) -> &[Finding]) -> Option<(String, String)> {
+fn seen(
+    members: &[Member],
+    findings: fn(&Member) -> &[ReportedFinding],
+) -> Option<(String, String)> {
     let with = members.iter().filter(|member| !findings(member).is_empty());
     let nodes: BTreeSet<_> = with.clone().map(|member| member.title.as_str()).collect();
     let codes: BTreeSet<_> = with.flat_map(findings).map(|finding| &finding.code).collect();

@@ -218,7 +218,7 @@ impl fmt::Display for HelloRecord {
             let how = sample.how_it_failed().unwrap_or_default();
             match sample.failure.as_ref().filter(|_| !has_passed) {
                 None => formatter.write_str("passed"),
-                Some(_) if sample.is_void() => formatter.write_str(&how),
+                Some(_) if sample.is_local_error() => formatter.write_str(&how),
                 Some(StepFailure { step, .. }) if *step < Step::Handshake => {
                     write!(formatter, "failed at {} ({how})", step.name())
                 }

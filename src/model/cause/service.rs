@@ -5,8 +5,8 @@ use std::{fmt, net::SocketAddr, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{
-    Certificate, CertificateProblem, Code, Failure, GatewayError, Host, HttpReply, Lapse, Mark,
-    Target, span,
+    Certificate, CertificateProblem, Code, Failure, GatewayError, Host, HttpReply,
+    ServiceSignature, StrictnessViolation, Target, span,
 };
 
 #[derive(Clone, Debug)]
@@ -99,7 +99,7 @@ pub enum CertificateFault {
     Expiring {
         left: Duration,
     },
-    Lax(Vec<Lapse>),
+    Lax(Vec<StrictnessViolation>),
 }
 
 /// The attempts at one request.
@@ -121,7 +121,7 @@ pub enum RequestFault {
     },
     Intercepted {
         reply: HttpReply,
-        mark: Option<&'static Mark>,
+        mark: Option<&'static ServiceSignature>,
     },
     /// The answer is lost in full-size segments, and arrives in small ones.
     BlackHole {

@@ -12,7 +12,7 @@ use crate::{
     config::{
         Cloud, CloudConfig, Config, Preset, Provider, ProxyChoice, Scheme, TargetConfig, distinct,
     },
-    discover::{Surroundings, Variables},
+    discover::{Environment, Variables},
     model::{NodeInfo, Target, Via},
 };
 
@@ -35,7 +35,7 @@ pub(super) struct Choice {
 
 pub(super) fn choose(
     config: &Config,
-    surroundings: &Surroundings,
+    environment: &Environment,
     node: &NodeInfo,
     mode: Mode,
 ) -> Choice {
@@ -44,9 +44,9 @@ pub(super) fn choose(
     if settings.provider == Provider::None || (mode == Mode::Check && !is_the_job) {
         return Choice::default();
     }
-    let variables = &*surroundings.variables;
-    let cluster = surroundings.cluster.as_ref();
-    let may_warn = (is_the_job || surroundings.is_in_cluster())
+    let variables = &*environment.variables;
+    let cluster = environment.cluster.as_ref();
+    let may_warn = (is_the_job || environment.is_in_cluster())
         && !cluster.is_some_and(|view| view.node_pending);
 
     let is_gke = cluster.and_then(|view| view.node.as_ref()).map(gcp::is_gke);
@@ -71,7 +71,7 @@ pub(super) fn choose(
             Ok(location) => targets.push(Target {
                 // GKE's pods talk to the metadata server, which calls STS for them.
                 warn_only: preset == Preset::GcpSts && is_gke != Some(false),
-                ..to_target(preset, location, &evidence, config, surroundings)
+                ..to_target(preset, location, &evidence, config, environment)
             }),
             Err(gap) => gaps.push(gap),
         }
@@ -159,7 +159,7 @@ fn to_target(
     location: Location,
     evidence: &str,
     config: &Config,
-    surroundings: &Surroundings,
+    environment: &Environment,
 ) -> Target {
     let own = TargetConfig {
         name: preset.to_string(),
@@ -174,10 +174,10 @@ fn to_target(
     };
     let reason =
         format!("{kind} preset of {} (cloud {evidence}); {}", preset.cloud(), location.origin);
-    let mut target = target::build(&own, reason, config, surroundings);
+    let mut target = target::build(&own, reason, config, environment);
     let advice = format!("If this cluster does not use {}, {way_out}.", service(preset));
     if preset.cloud() == Cloud::Aws {
-        target.trust = surroundings.trusts.aws.clone();
+        target.trust = environment.trusts.aws.clone();
     }
     if let Some(request) = &mut target.request {
         requests::complete(request, preset, location.is_moved);

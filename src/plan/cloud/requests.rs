@@ -6,7 +6,7 @@ use super::azure;
 use crate::{
     config::Preset,
     discover::Variables,
-    model::{Mark, Request},
+    model::{Request, ServiceSignature},
 };
 
 /// A request that needs no credentials and changes nothing.
@@ -48,34 +48,46 @@ fn token_request(is_moved: bool) -> Request {
     }
 }
 
-fn mark(preset: Preset) -> &'static Mark {
+fn mark(preset: Preset) -> &'static ServiceSignature {
     match preset {
         Preset::AwsSts | Preset::AwsStsGlobal | Preset::AwsEksAuth | Preset::AwsEcr => {
-            &Mark { headers: &[("x-amzn-RequestId", "")], statuses: &[], is_confirmed: false }
+            &ServiceSignature {
+                headers: &[("x-amzn-RequestId", "")],
+                statuses: &[],
+                is_confirmed: false,
+            }
         }
-        Preset::AwsEc2 => &Mark {
+        Preset::AwsEc2 => &ServiceSignature {
             headers: &[("Server", "AmazonEC2"), ("x-amzn-RequestId", "")],
             statuses: &[],
             is_confirmed: false,
         },
-        Preset::AwsImds => {
-            &Mark { headers: &[("Server", "EC2ws")], statuses: &[], is_confirmed: false }
-        }
+        Preset::AwsImds => &ServiceSignature {
+            headers: &[("Server", "EC2ws")],
+            statuses: &[],
+            is_confirmed: false,
+        },
         // The agent's own health check expects exactly this.
-        Preset::AwsPodIdentity => &Mark { headers: &[], statuses: &[404], is_confirmed: true },
-        Preset::AzureAuthority => &Mark {
+        Preset::AwsPodIdentity => {
+            &ServiceSignature { headers: &[], statuses: &[404], is_confirmed: true }
+        }
+        Preset::AzureAuthority => &ServiceSignature {
             headers: &[("x-ms-ests-server", ""), ("x-ms-request-id", "")],
             statuses: &[],
             is_confirmed: true,
         },
-        Preset::AzureResourceManager => {
-            &Mark { headers: &[("x-ms-request-id", "")], statuses: &[], is_confirmed: false }
-        }
-        Preset::GcpMetadata => {
-            &Mark { headers: &[("Metadata-Flavor", "Google")], statuses: &[], is_confirmed: true }
-        }
+        Preset::AzureResourceManager => &ServiceSignature {
+            headers: &[("x-ms-request-id", "")],
+            statuses: &[],
+            is_confirmed: false,
+        },
+        Preset::GcpMetadata => &ServiceSignature {
+            headers: &[("Metadata-Flavor", "Google")],
+            statuses: &[],
+            is_confirmed: true,
+        },
         // Google's own errors are JSON too: a refused field mask, a quota or an outage.
-        Preset::GcpSts | Preset::GcpIamCredentials => &Mark {
+        Preset::GcpSts | Preset::GcpIamCredentials => &ServiceSignature {
             headers: &[("Content-Type", "application/json")],
             statuses: &[200, 400, 429, 500, 503],
             is_confirmed: false,

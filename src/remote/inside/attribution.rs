@@ -7,10 +7,10 @@ use std::{net::IpAddr, sync::Arc};
 
 use super::files::{CA_VARIABLES, STORE};
 use crate::{
-    discover::Surroundings,
+    discover::Environment,
     model::{
-        Area, Check, CheckStatus, Code, Finding, Fix, Level, Plan, Report, ServerRole, Status,
-        Target, Topic, Via, list, printable,
+        Area, Check, CheckStatus, Code, Fix, Level, Plan, Report, ReportedFinding, ServerRole,
+        Status, Target, Topic, Via, list, printable,
     },
     remote::context::{AgentSummary, Workload},
 };
@@ -18,7 +18,7 @@ use crate::{
 pub struct Facts<'a> {
     pub workload: &'a Workload,
     pub plan: &'a Plan,
-    pub surroundings: &'a Surroundings,
+    pub environment: &'a Environment,
     /// The failing targets in `hostAliases`, checked without it.
     pub control: Option<Report>,
     /// The failing names that the cluster's DNS and search list resolve.
@@ -86,7 +86,7 @@ pub fn alias_of<'a>(workload: &Workload, target: &'a Target) -> Option<&'a str> 
 }
 
 /// The targets' names that this finding says cannot be looked up.
-pub fn unresolved<'a>(plan: &'a Plan, finding: &Finding) -> Vec<&'a str> {
+pub fn unresolved<'a>(plan: &'a Plan, finding: &ReportedFinding) -> Vec<&'a str> {
     let is_meant = |target: &&Target| match &finding.target {
         Some(name) => *name == target.name && topic(finding) == Some(Topic::Lookup),
         None => finding.is(Code::DnsUpstreamFailing),
@@ -95,7 +95,7 @@ pub fn unresolved<'a>(plan: &'a Plan, finding: &Finding) -> Vec<&'a str> {
 }
 
 impl Facts<'_> {
-    fn attribute(&self, finding: &mut Finding, report: &Report) {
+    fn attribute(&self, finding: &mut ReportedFinding, report: &Report) {
         let agent = self.workload.agent.as_ref();
         let shared = (finding.code.clone(), finding.target.clone());
         let of_names = (self.dns_policy(finding))
@@ -157,7 +157,7 @@ impl Facts<'_> {
     }
 
     /// Whether the agent would have met this fault, if it were the node's.
-    fn is_checked_by(&self, agent: &AgentSummary, finding: &Finding) -> bool {
+    fn is_checked_by(&self, agent: &AgentSummary, finding: &ReportedFinding) -> bool {
         match (&finding.target, topic(finding)) {
             (Some(target), _) => agent.targets.contains(target),
             // Nothing says that the agent uses this proxy.
@@ -167,7 +167,7 @@ impl Facts<'_> {
         }
     }
 
-    fn dns_policy(&self, finding: &Finding) -> Option<FaultySetting> {
+    fn dns_policy(&self, finding: &ReportedFinding) -> Option<FaultySetting> {
         let Workload { dns_policy, host_network, .. } = self.workload;
         let setting = match (dns_policy.as_str(), host_network) {
             ("Default", _) => "`dnsPolicy: Default`",
@@ -187,7 +187,7 @@ impl Facts<'_> {
         })
     }
 
-    fn dns_config(&self, finding: &Finding, report: &Report) -> Option<FaultySetting> {
+    fn dns_config(&self, finding: &ReportedFinding, report: &Report) -> Option<FaultySetting> {
         let Workload { dns_policy, nameservers, searches, .. } = self.workload;
         let is_all_its_own = dns_policy == "None";
         let answers = |wanted: &dyn Fn(ServerRole, IpAddr) -> bool| -> Vec<bool> {
@@ -240,7 +240,7 @@ impl Facts<'_> {
     }
 
     /// Whether it is the failed lookup of names that only the cluster's DNS knows.
-    fn misses_a_service(&self, finding: &Finding) -> bool {
+    fn misses_a_service(&self, finding: &ReportedFinding) -> bool {
         let names = unresolved(self.plan, finding);
         !names.is_empty()
             && names.into_iter().all(|name| {
@@ -253,7 +253,7 @@ impl Facts<'_> {
         self.plan.dns.service_ips.iter().any(|it| server.parse() == Ok(it.ip()))
     }
 
-    fn host_alias(&self, finding: &Finding) -> Option<FaultySetting> {
+    fn host_alias(&self, finding: &ReportedFinding) -> Option<FaultySetting> {
         let target = self.target_of(finding)?;
         let name = alias_of(self.workload, target)?;
         let control = self.control.as_ref().filter(|it| it.status != Status::Unknown)?;
@@ -271,7 +271,7 @@ impl Facts<'_> {
         })
     }
 
-    fn proxy(&self, finding: &Finding, report: &Report) -> Option<FaultySetting> {
+    fn proxy(&self, finding: &ReportedFinding, report: &Report) -> Option<FaultySetting> {
         let passed = |target: &Target| {
             report
                 .details
@@ -294,10 +294,10 @@ impl Facts<'_> {
         })
     }
 
-    fn ca_file(&self, finding: &Finding) -> Option<FaultySetting> {
+    fn ca_file(&self, finding: &ReportedFinding) -> Option<FaultySetting> {
         let target =
             self.target_of(finding).filter(|_| finding.is(Code::TlsUntrustedCertificate))?;
-        let is_set = |name: &&str| self.surroundings.variables.get(name).is_some();
+        let is_set = |name: &&str| self.environment.variables.get(name).is_some();
         let variable = match self.uses_aws_bundle(target) {
             true => "AWS_CA_BUNDLE",
             false => ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find(is_set)?,
@@ -313,7 +313,7 @@ impl Facts<'_> {
     }
 
     /// What sets this pod apart and could bear on the finding, though nothing proves that it does.
-    fn differences(&self, finding: &Finding, report: &Report) -> Vec<String> {
+    fn differences(&self, finding: &ReportedFinding, report: &Report) -> Vec<String> {
         let target = self.target_of(finding);
         let own = &report.node.nameservers;
         let mut settings = Vec::new();
@@ -340,7 +340,7 @@ impl Facts<'_> {
     }
 
     fn uses_aws_bundle(&self, target: &Target) -> bool {
-        let Surroundings { variables, trusts, .. } = self.surroundings;
+        let Environment { variables, trusts, .. } = self.environment;
         variables.get("AWS_CA_BUNDLE").is_some() && Arc::ptr_eq(&target.trust, &trusts.aws)
     }
 
@@ -355,7 +355,7 @@ impl Facts<'_> {
         origins.get(variable).cloned().or_else(|| is_variable.then(|| other_origins.join(" or ")))
     }
 
-    fn target_of(&self, finding: &Finding) -> Option<&Target> {
+    fn target_of(&self, finding: &ReportedFinding) -> Option<&Target> {
         self.plan.targets.iter().find(|target| finding.target.as_ref() == Some(&target.name))
     }
 }
@@ -365,12 +365,12 @@ fn is_short(name: &str) -> bool {
     !name.contains(".svc.") && !name.ends_with('.')
 }
 
-pub fn topic(finding: &Finding) -> Option<Topic> {
+pub fn topic(finding: &ReportedFinding) -> Option<Topic> {
     finding.subject().map(|subject| subject.topic)
 }
 
 /// Whether it is what dropped packets look like.
-fn is_timeout(finding: &Finding) -> bool {
+fn is_timeout(finding: &ReportedFinding) -> bool {
     [Code::TcpTimeout, Code::DnsUnreachable, Code::DnsTcpBlocked, Code::DnsUdpBlocked]
         .into_iter()
         .any(|code| finding.is(code))

@@ -52,20 +52,20 @@ impl Checker {
     }
 
     pub fn plan(&mut self) -> Plan {
-        let mut surroundings = self.discovery.surroundings();
-        surroundings.cluster = Some(self.context.view());
-        let mut plan = plan(&self.config, &surroundings, Mode::Check);
+        let mut environment = self.discovery.environment();
+        environment.cluster = Some(self.context.view());
+        let mut plan = plan(&self.config, &environment, Mode::Check);
         if self.context.workload.is_none() {
             return plan;
         }
         // The Node object is no fault of a workload's, and neither is the lack of a cloud.
         plan.node.object = None;
         plan.node.cloud_unknown.take_if(|_| plan.node.info.cloud.is_none());
-        if surroundings.variables.get("AWS_CA_BUNDLE").is_some() {
+        if environment.variables.get("AWS_CA_BUNDLE").is_some() {
             for target in &mut plan.targets {
                 let host = target.host.to_string();
                 if AWS_DOMAINS.iter().any(|domain| host.ends_with(domain)) {
-                    target.trust = surroundings.trusts.aws.clone();
+                    target.trust = environment.trusts.aws.clone();
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Checker {
                 let facts = attribution::Facts {
                     workload,
                     plan: &plan,
-                    surroundings: &self.discovery.surroundings(),
+                    environment: &self.discovery.environment(),
                     control,
                     cluster_names,
                     own_search_fails,

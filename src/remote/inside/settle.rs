@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::model::{Area, Check, CheckStatus, Finding, Level, Report, Status, list};
+use crate::model::{Area, Check, CheckStatus, Level, Report, ReportedFinding, Status, list};
 
 /// The name of the line about a pod whose checks failed only at first.
 pub const SLOW_START: &str = "slow start";
@@ -34,7 +34,7 @@ impl Start {
     /// Adds the difference to the report of the check that has just followed it.
     pub fn compare(self, report: &mut Report) {
         let works = |report: &Report| matches!(report.status, Status::Ok | Status::Warning);
-        let is_failure = |finding: &&Finding| finding.level == Level::Failure;
+        let is_failure = |finding: &&ReportedFinding| finding.level == Level::Failure;
         let symptom = match self {
             Self::Ended(early) if works(&early) => {
                 for finding in report.findings.iter_mut().filter(|it| it.level == Level::Failure) {
@@ -71,7 +71,8 @@ mod tests {
     async fn check((seconds, passes): (u64, bool)) -> Report {
         sleep(Duration::from_secs(seconds)).await;
         let checks = vec![Check::new(Area::Dns, "nameserver", CheckStatus::Ok, "")];
-        let findings = Vec::from_iter((!passes).then(|| Finding::new(Code::TcpRefused, "")));
+        let findings =
+            Vec::from_iter((!passes).then(|| ReportedFinding::new(Code::TcpRefused, "")));
         Report::new(Default::default(), NodeInfo::default(), checks, findings)
     }
 

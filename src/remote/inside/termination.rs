@@ -26,9 +26,9 @@ pub fn termination_message(report: &Report, room: usize) -> String {
                 checks.dedup_by_key(|check| (check.area, check.target.clone()));
             }
             1 => checks.iter_mut().for_each(|check| check.detail.clear()),
-            2 => findings.iter_mut().for_each(|finding| finding.leads_mut().attempts.clear()),
+            2 => findings.iter_mut().for_each(|finding| finding.repro_mut().attempts.clear()),
             3 => findings.iter_mut().for_each(|finding| finding.evidence_mut().clear()),
-            4 => findings.iter_mut().for_each(|finding| finding.leads_mut().reproduce = None),
+            4 => findings.iter_mut().for_each(|finding| finding.repro_mut().reproduce = None),
             5 => node.search.clear(),
             6 => findings.iter_mut().for_each(|finding| {
                 *finding.fix_mut() = format!("See `nodeprobe explain {}`.", finding.code).into();
@@ -43,14 +43,15 @@ pub fn termination_message(report: &Report, room: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Area, Check, Code, Finding, NodeInfo, Status};
+    use crate::model::{Area, Check, Code, NodeInfo, ReportedFinding, Status};
 
     #[test]
     fn keeps_the_verdict_and_the_first_cause_of_any_report() {
         for targets in [1, 10, 500] {
             let names = || (0..targets).map(|index| format!("target-{index}.example.com"));
             let check = Check::new(Area::Endpoint, "connect", CheckStatus::Failure, "no answer");
-            let finding = Finding::new(Code::TcpTimeout, "No answer").with_evidence(["one"; 30]);
+            let finding =
+                ReportedFinding::new(Code::TcpTimeout, "No answer").with_evidence(["one"; 30]);
             let checks = names().map(|name| check.clone().about(&name)).collect();
             let findings = names().map(|name| finding.clone().about(&name)).collect();
             let report = Report::new(Default::default(), NodeInfo::default(), checks, findings);

@@ -14,7 +14,7 @@ use crate::model::{Attempt, NodeInfo, Report, ServerRole, Step, TargetDetails};
 
 /// What the agent knows about itself.
 #[derive(Clone, Debug)]
-pub struct Vitals {
+pub struct AgentStats {
     pub started: Timestamp,
     pub interval: Duration,
     /// False while a changed config or CA file is of no use.
@@ -24,7 +24,7 @@ pub struct Vitals {
     pub totals: Totals,
 }
 
-pub fn render(report: &Report, vitals: &Vitals) -> Result<String, fmt::Error> {
+pub fn render(report: &Report, stats: &AgentStats) -> Result<String, fmt::Error> {
     let mut page = Exposition::default();
     findings(&mut page, report);
     for target in &report.details.targets {
@@ -33,8 +33,8 @@ pub fn render(report: &Report, vitals: &Vitals) -> Result<String, fmt::Error> {
     clients(&mut page, report);
     dns(&mut page, report);
     node(&mut page, &report.node);
-    agent(&mut page, vitals);
-    vitals.totals.expose(&mut page);
+    agent(&mut page, stats);
+    stats.totals.expose(&mut page);
 
     let info = &report.node;
     let identity = [
@@ -129,7 +129,7 @@ fn clients(page: &mut Exposition, report: &Report) {
 fn dns(page: &mut Exposition, report: &Report) {
     // A pod's index changes from round to round, so pods are only counted.
     let steady = report.details.dns.iter().filter(|asked| asked.server.role != ServerRole::Pod);
-    for asked in steady.filter(|asked| !asked.answer.is_void()) {
+    for asked in steady.filter(|asked| !asked.answer.is_local_error()) {
         let index = asked.server.index.to_string();
         let labels = [
             ("server", asked.server.role.name()),
@@ -164,19 +164,19 @@ fn node(page: &mut Exposition, info: &NodeInfo) {
         .set(&labels.map(|(name, value)| (name, value.as_deref().unwrap_or_default())), 1.0);
 }
 
-fn agent(page: &mut Exposition, vitals: &Vitals) {
+fn agent(page: &mut Exposition, stats: &AgentStats) {
     let seconds = |time: Timestamp| time.as_millisecond() as f64 / 1e3;
     page.gauge("build_info", "The agent's version")
         .set(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-    page.gauge("start_time_seconds", "When the agent started").set(&[], seconds(vitals.started));
+    page.gauge("start_time_seconds", "When the agent started").set(&[], seconds(stats.started));
     page.gauge("interval_seconds", "The configured time between rounds")
-        .set(&[], vitals.interval.as_secs_f64());
+        .set(&[], stats.interval.as_secs_f64());
     page.gauge(
         "config_reload_success",
         "Whether the config and CA files as they are now are in force",
     )
-    .set(&[], vitals.is_config_current.into());
-    if let Some((ended, duration)) = vitals.last_round {
+    .set(&[], stats.is_config_current.into());
+    if let Some((ended, duration)) = stats.last_round {
         page.gauge("round_duration_seconds", "How long the last round took")
             .set(&[], duration.as_secs_f64());
         page.gauge("last_round_timestamp_seconds", "When the last round ended")

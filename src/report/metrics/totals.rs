@@ -20,8 +20,8 @@ impl Totals {
         self.rounds += 1;
     }
 
-    pub fn add_local_errors(&mut self, spoilt: usize) {
-        self.local_errors += spoilt as u64;
+    pub fn add_local_errors(&mut self, local_errors: usize) {
+        self.local_errors += local_errors as u64;
     }
 
     /// Counts a round's first attempts. Follow-ups would make a failure weigh more than a success.
@@ -40,7 +40,7 @@ impl Totals {
     }
 
     pub fn add_queries(&mut self, queries: &[DnsDetails]) {
-        for asked in queries.iter().filter(|asked| !asked.answer.is_void()) {
+        for asked in queries.iter().filter(|asked| !asked.answer.is_local_error()) {
             let result = match asked.answer.outcome {
                 _ if asked.success => SUCCESS,
                 Err(Failure::Timeout) => "timeout",

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Finding, Loss, Profile,
-        ProfileOutcome, Stopgap, Survey,
+        Attempt, Change, CheckStatus, ClientResult, ClientsBlocked, Code, Loss, Profile,
+        ProfileOutcome, ReportedFinding, Stopgap, Survey,
     },
     report::runtimes,
 };
 
-pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> Finding {
+pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> ReportedFinding {
     let losses =
         || survey.outcomes.iter().filter_map(|(own, outcome)| Some((*own, outcome.loss()?)));
     let names: Vec<_> = losses().map(|(profile, _)| profile.name).collect();
@@ -26,13 +26,13 @@ pub fn finding(ClientsBlocked { endpoint, survey }: &ClientsBlocked) -> Finding 
     evidence.extend(losses().next().map(|(_, Loss { controls: (passed, total), .. })| {
         format!("the usual post-quantum hello, sent beside them: {passed} of {total} passed")
     }));
-    let mut finding = Finding::new(Code::TlsClientBlocked, summary).with_evidence(evidence);
+    let mut finding = ReportedFinding::new(Code::TlsClientBlocked, summary).with_evidence(evidence);
     add_stopgaps(&mut finding, losses().map(|(profile, loss)| (profile, loss.cures.as_slice())));
     finding
 }
 
 /// Tells the finding of a fault that one of the usual hellos meets which runtimes meet it too.
-pub fn add_runtimes(finding: &mut Finding, survey: &Survey) {
+pub fn add_runtimes(finding: &mut ReportedFinding, survey: &Survey) {
     let is_hurt = |outcome: &ProfileOutcome| {
         matches!(outcome, ProfileOutcome::Fails(_) | ProfileOutcome::Refused(_))
     };
@@ -81,7 +81,7 @@ pub fn results(target: &str, survey: &Survey, failing: CheckStatus) -> Vec<Arc<C
 
 /// For each runtime, the switch that makes a change which gets its hello through.
 fn add_stopgaps<'a>(
-    finding: &mut Finding,
+    finding: &mut ReportedFinding,
     hurt: impl Iterator<Item = (&'a Profile, &'a [Change])>,
 ) {
     let switches: Vec<_> = hurt

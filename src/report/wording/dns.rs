@@ -1,16 +1,16 @@
 //! Puts the causes about names into words.
 
-pub mod leads;
+pub mod repro;
 mod servers;
 
 use self::servers::{flawed_file, with_own_fix};
 use crate::model::{
-    DnsCause, Effect, ExistenceCounts, Finding, Impact, Rcode, RecordType, ResolvConf,
+    DnsCause, Effect, ExistenceCounts, Impact, Rcode, RecordType, ReportedFinding, ResolvConf,
     ResponseKind, StepResult, Walk, count, list, span,
 };
 
-pub fn finding(cause: &DnsCause) -> Finding {
-    let new = |summary: String| Finding::new(cause.code(), summary);
+pub fn finding(cause: &DnsCause) -> ReportedFinding {
+    let new = |summary: String| ReportedFinding::new(cause.code(), summary);
     match cause {
         DnsCause::Servers { fault, results } => servers::finding(fault, results),
         DnsCause::FlawedFile(flaw) => flawed_file(*flaw),
@@ -151,9 +151,9 @@ pub fn finding(cause: &DnsCause) -> Finding {
 }
 
 fn with_policy_hint<'a>(
-    finding: Finding,
+    finding: ReportedFinding,
     steps: impl IntoIterator<Item = &'a StepResult>,
-) -> Finding {
+) -> ReportedFinding {
     match steps.into_iter().any(|step| step.a.kind == ResponseKind::Code(Rcode::Refused)) {
         true => finding.with_first_step("REFUSED suggests a DNS policy or an access list: allow the name there, with each search suffix too, or have the policy answer NXDOMAIN."),
         false => finding,

@@ -2,24 +2,24 @@
 
 pub mod clients;
 mod dns;
-pub mod leads;
 mod node;
 mod path;
 mod path_evidence;
 mod reached;
+pub mod repro;
 mod service;
 mod trace;
 
-pub use self::dns::leads::of as dns_leads;
-use crate::model::{Cause, Diagnosed, Finding, Override, Plan};
+pub use self::dns::repro::of as dns_repro;
+use crate::model::{Cause, Finding, Override, Plan, ReportedFinding};
 
-pub fn finding(found: &Diagnosed, plan: &Plan) -> Finding {
+pub fn finding(found: &Finding, plan: &Plan) -> ReportedFinding {
     let mut finding = of_cause(&found.cause);
     for cause in &found.more_causes {
         finding = finding.with_new_evidence(&of_cause(cause));
     }
     (finding.target, finding.level) = (found.target.clone(), found.level);
-    finding.leads = found.leads.clone();
+    finding.repro = found.repro.clone();
     if let Some((rule, own_level)) = found.overridden.as_deref() {
         finding.is_lowered = found.level < *own_level;
         finding.evidence_mut().splice(..0, of_override(rule));
@@ -35,7 +35,7 @@ pub fn finding(found: &Diagnosed, plan: &Plan) -> Finding {
     finding
 }
 
-fn of_cause(cause: &Cause) -> Finding {
+fn of_cause(cause: &Cause) -> ReportedFinding {
     match cause {
         Cause::Clients(cause) => clients::finding(cause),
         Cause::Dns(cause) => dns::finding(cause),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::model::{ApiProblem, Finding, NodeCause, list, span};
+use crate::model::{ApiProblem, NodeCause, ReportedFinding, list, span};
 
-pub fn finding(cause: &NodeCause) -> Finding {
+pub fn finding(cause: &NodeCause) -> ReportedFinding {
     let (summary, evidence) = match cause {
         NodeCause::Api(ApiProblem::Forbidden { verb, resource, chart_value }) => (
             format!("The Kubernetes API forbids the agent to {verb} {resource}"),
@@ -34,7 +34,7 @@ pub fn finding(cause: &NodeCause) -> Finding {
             (format!("Node {node} lacks {}", list(labels)), evidence)
         }
     };
-    Finding::new(cause.code(), summary).with_evidence(evidence)
+    ReportedFinding::new(cause.code(), summary).with_evidence(evidence)
 }
 
 fn past_grace(age: Duration, grace: Duration) -> String {

@@ -4,11 +4,11 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::path_evidence;
 use crate::model::{
-    BlockSign, Candidate, Code, Direction, Failure, Finding, PathCause, PathFault, Reach, Step,
-    Via, count, list, span,
+    BlockSign, Candidate, Code, Direction, Failure, PathCause, PathFault, Reach, ReportedFinding,
+    Step, Via, count, list, span,
 };
 
-pub fn finding(fault: &PathFault) -> Finding {
+pub fn finding(fault: &PathFault) -> ReportedFinding {
     let mut finding = headline(fault).with_evidence(path_evidence::lines(fault));
     if let Some(hosts_file) = &fault.hosts_file {
         let by_dns = match hosts_file.by_dns.as_deref() {
@@ -31,14 +31,14 @@ pub fn finding(fault: &PathFault) -> Finding {
     finding
 }
 
-fn headline(fault: &PathFault) -> Finding {
+fn headline(fault: &PathFault) -> ReportedFinding {
     let endpoint = fault.target.authority();
     let proxy = match &fault.target.via {
         Via::Proxy(proxy) => Some(proxy),
         _ => None,
     };
     let the_proxy = proxy.map(|proxy| format!("The proxy {proxy}")).unwrap_or_default();
-    let new = |summary: String| Finding::new(fault.cause.code(), summary);
+    let new = |summary: String| ReportedFinding::new(fault.cause.code(), summary);
     match &fault.cause {
         PathCause::NotSent(failure) => {
             let finding = new(match (failure.step, &failure.cause) {
@@ -50,7 +50,7 @@ fn headline(fault: &PathFault) -> Finding {
                 (_, cause) => format!("{endpoint} cannot be reached: {cause}"),
             });
             let advice = fault.cases.first().and_then(|case| advice(fault.cause.code(), case.address));
-            advice.into_iter().fold(finding, Finding::with_first_step)
+            advice.into_iter().fold(finding, ReportedFinding::with_first_step)
         }
         PathCause::SplitDropped => new(format!(
             "TLS hellos to {endpoint} fail when they span two TCP segments, as every post-quantum hello does"
@@ -148,15 +148,15 @@ fn headline(fault: &PathFault) -> Finding {
     }
 }
 
-fn black_hole(fault: &PathFault, direction: Direction, place: Reach) -> Finding {
+fn black_hole(fault: &PathFault, direction: Direction, place: Reach) -> ReportedFinding {
     let (way, name) = match direction {
         Direction::Outbound => ("to", "outbound, from this node to the server"),
         Direction::Inbound => ("from", "inbound, from the server to this node"),
     };
     let endpoint = fault.target.authority();
     let summary = format!("Full-size packets {way} {endpoint} are lost, and smaller ones pass");
-    let finding =
-        Finding::new(Code::PathMtuBlackHole, summary).with_evidence([format!("direction: {name}")]);
+    let finding = ReportedFinding::new(Code::PathMtuBlackHole, summary)
+        .with_evidence([format!("direction: {name}")]);
     if place == Reach::BeyondRelay {
         return finding
             .with_evidence(["small segments from this pod do not cure it, so the narrow link lies beyond something that ends TCP"])

@@ -1,12 +1,12 @@
 //! The finding about a target that must be blocked, and is not.
 
-use crate::model::{Attempt, Code, Finding, Reached, Via};
+use crate::model::{Attempt, Code, Reached, ReportedFinding, Via};
 
-pub fn finding(Reached { target, answers }: &Reached) -> Finding {
+pub fn finding(Reached { target, answers }: &Reached) -> ReportedFinding {
     let summary = format!("{} answers, although it is meant to be blocked", target.authority());
     let place = if target.via == Via::Direct { "address" } else { "through the proxy at" };
     let evidence = answers.iter().map(|(address, it)| format!("{place} {address}: {}", answer(it)));
-    Finding::new(Code::UnexpectedlyReachable, summary).with_evidence(evidence)
+    ReportedFinding::new(Code::UnexpectedlyReachable, summary).with_evidence(evidence)
 }
 
 fn answer(attempt: &Attempt) -> String {

@@ -1,8 +1,8 @@
 //! Where a packet dies, or why that is not known.
 
-use crate::model::{Finding, Hop, Location, Lost, Place, ResetOrigin, Trace, Unlocated};
+use crate::model::{Hop, Location, Lost, Place, ReportedFinding, ResetOrigin, Trace, Unlocated};
 
-pub fn add_trace(finding: &mut Finding, trace: &Trace) {
+pub fn add_trace(finding: &mut ReportedFinding, trace: &Trace) {
     let (line, location) = match &trace.place {
         Ok(place) => {
             let [after, before] = [place.after, place.before].map(|hop| hop?.address);
@@ -10,7 +10,7 @@ pub fn add_trace(finding: &mut Finding, trace: &Trace) {
         }
         Err(why) => (format!("no hop can be named: {}", unlocated(why)), Location::default()),
     };
-    finding.leads_mut().location = Some(location);
+    finding.repro_mut().location = Some(location);
     let lines = [line].into_iter().chain(trace.reset.map(reset));
     finding.evidence_mut().extend(lines.map(|line| format!("trace: {line}")));
 }

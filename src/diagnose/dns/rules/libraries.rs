@@ -9,13 +9,13 @@ use crate::{
     diagnose::dns::{
         facts::{NameFacts, RoundFacts},
         libraries::{self, Answers, Pair, TimedResponse},
-        poll::SLOW,
+        requery::SLOW,
         step::{LookupOutcome, SearchStep},
     },
-    model::{Diagnosed, DnsCause, Effect, Impact, Level, Library, ResponseKind, ServerRole},
+    model::{DnsCause, Effect, Finding, Impact, Level, Library, ResponseKind, ServerRole},
 };
 
-pub fn only_aaaa_answered(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn only_aaaa_answered(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let impacts = impacts_of_one_family(name).filter(|_| !has_ipv4(name))?;
     Some(graded(impacts, |impacts| DnsCause::OnlyAaaaAnswered {
         walk: name.lookup.evidence(),
@@ -23,12 +23,12 @@ pub fn only_aaaa_answered(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Di
     }))
 }
 
-pub fn not_searched_by_musl(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn not_searched_by_musl(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let conf = name.conf;
     (name.last_step()?.suffix.is_some() && conf.tries_as_is_first(&name.lookup.name)).then(|| {
         let cause =
             DnsCause::NotSearchedByMusl { walk: name.lookup.evidence(), conf: conf.clone() };
-        Diagnosed::from(cause).at_level(Level::Warning)
+        Finding::from(cause).at_level(Level::Warning)
     })
 }
 
@@ -37,7 +37,7 @@ pub fn suffix_failing(
     facts: &RoundFacts<'_>,
     name: &NameFacts<'_>,
     index: usize,
-) -> Option<Diagnosed> {
+) -> Option<Finding> {
     let step = name.last_step().map(|_| &name.lookup.walk[index])?;
     let [a, aaaa] = step.responses[0].each_ref().map(|response| &response.kind);
     // Where AAAA fails for the name itself, its failure under a suffix is the same fault.
@@ -57,7 +57,7 @@ pub fn suffix_failing(
     }))
 }
 
-pub fn aaaa_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn aaaa_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let impacts = impacts_of_one_family(name).filter(|_| has_ipv4(name))?;
     Some(graded(impacts, |impacts| DnsCause::AaaaFailing {
         walks: vec![name.lookup.evidence()],
@@ -65,25 +65,25 @@ pub fn aaaa_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnose
     }))
 }
 
-pub fn edns_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let (server, tally) = (name.last_step()?.server, name.polled.failing_edns.clone()?);
+pub fn edns_failing(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
+    let (server, tally) = (name.last_step()?.server, name.requeried.failing_edns.clone()?);
     let glibc = name.conf.edns.then_some(Library::Glibc);
     let libraries = glibc.into_iter().chain([Library::Go]).collect();
-    let names = vec![(name.polled.name.clone(), tally)];
+    let names = vec![(name.requeried.name.clone(), tally)];
     Some(DnsCause::EdnsFailing { server, names, libraries }.into())
 }
 
 /// Each step counts with the quicker of its two times, so a cold cache is not slow.
-pub fn slow(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let NameFacts { lookup, polled, .. } = name;
+pub fn slow(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
+    let NameFacts { lookup, requeried, .. } = name;
     name.last_step()?;
-    if lookup.resolver.server.role != ServerRole::ResolvConf || polled.second_times.is_empty() {
+    if lookup.resolver.server.role != ServerRole::ResolvConf || requeried.second_times.is_empty() {
         return None;
     }
     let answers = lookup.answers(|index, step| {
         let mut responses = step.responses.clone();
         if let (Some(pair), Some(Some(times))) =
-            (responses.last_mut(), polled.second_times.get(index))
+            (responses.last_mut(), requeried.second_times.get(index))
         {
             pair.iter_mut().zip(times).for_each(|(it, again)| it.after = it.after.min(*again));
         }
@@ -92,7 +92,7 @@ pub fn slow(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
     let (impacts, timeout) = (impacts_of(name, &answers)?, name.conf.timeout);
     let is_in_time = Impact::worst(&impacts) <= Some(Effect::Takes(timeout));
     let cause = DnsCause::Slow { walk: lookup.evidence(), names: 1, impacts, timeout };
-    Some(Diagnosed::from(cause).warning_if(is_in_time))
+    Some(Finding::from(cause).warning_if(is_in_time))
 }
 
 /// For a last step that has addresses of one type, and an error or NXDOMAIN for the other.
@@ -101,7 +101,7 @@ fn impacts_of_one_family(name: &NameFacts<'_>) -> Option<Vec<Impact>> {
     let is_healthy = |response: &TimedResponse| {
         response.kind.is_final() && response.kind != ResponseKind::NXDOMAIN
     };
-    if name.polled.losses + last.losses > 0 || last.responses.last()?.iter().all(is_healthy) {
+    if name.requeried.losses + last.losses > 0 || last.responses.last()?.iter().all(is_healthy) {
         return None;
     }
     impacts_of_step(name, name.lookup.walk.len() - 1)
@@ -145,7 +145,7 @@ fn has_ipv4(name: &NameFacts<'_>) -> bool {
 }
 
 /// A failure if some library's lookup fails, and a warning for a delay alone.
-fn graded(impacts: Vec<Impact>, cause: impl FnOnce(Vec<Impact>) -> DnsCause) -> Diagnosed {
+fn graded(impacts: Vec<Impact>, cause: impl FnOnce(Vec<Impact>) -> DnsCause) -> Finding {
     let is_delay = Impact::worst(&impacts) < Some(Effect::Fails);
-    Diagnosed::from(cause(impacts)).warning_if(is_delay)
+    Finding::from(cause(impacts)).warning_if(is_delay)
 }

@@ -9,32 +9,32 @@ use crate::{
         lookup::is_cluster_name,
         sample::kept_socket_is_dead,
     },
-    model::{Diagnosed, Level, ServerFault, Wanted},
+    model::{Finding, Level, ServerFault, Wanted},
 };
 
 /// As [`upstream_unsteady`], counting the failures at the DNS pods too.
-pub fn upstream_unsteady_at_pods(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn upstream_unsteady_at_pods(facts: &RoundFacts<'_>) -> Option<Finding> {
     facts.pods.iter().find(|pod| pod.resolves_outside() == Some(true))?;
     unsteady(facts, facts.pods.iter().map(|pod| pod.outside_failures_and_tries().0).sum())
 }
 
 /// Only outside names are lost, so the path to the resolver is not at fault.
-pub fn upstream_unsteady(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn upstream_unsteady(facts: &RoundFacts<'_>) -> Option<Finding> {
     unsteady(facts, 0)
 }
 
-pub fn heavy_loss(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn heavy_loss(facts: &RoundFacts<'_>) -> Option<Finding> {
     let in_survey: usize = facts.in_use().iter().map(|health| health.losses()).sum();
-    let enough = if facts.hints.was_lossy() { 2 } else { CERTAIN };
+    let enough = if facts.history.was_lossy() { 2 } else { CERTAIN };
     (all_lost(facts) >= enough || in_survey >= 2).then(|| loss(facts))
 }
 
 /// Among the sample's many queries, one loss is no more than any network has.
-pub fn light_loss(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn light_loss(facts: &RoundFacts<'_>) -> Option<Finding> {
     (all_lost(facts) > facts.sample.total().min(1)).then(|| loss(facts).at_level(Level::Warning))
 }
 
-pub fn stale_flow(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn stale_flow(facts: &RoundFacts<'_>) -> Option<Finding> {
     let fault = ServerFault::StaleFlow { server: facts.observed.resolver?.server };
     kept_socket_is_dead(&facts.observed.kept_socket)
         .then(|| facts.finding(fault).at_level(Level::Warning))
@@ -50,7 +50,7 @@ pub fn silence_may_be_loss(facts: &RoundFacts<'_>) -> bool {
     path_is_lossy(facts) && facts.resolves_outside()
 }
 
-fn unsteady(facts: &RoundFacts<'_>, failed_at_pods: usize) -> Option<Diagnosed> {
+fn unsteady(facts: &RoundFacts<'_>, failed_at_pods: usize) -> Option<Finding> {
     let failed = lost(facts, Wanted::External) + failed_at_pods;
     let path_is_clean =
         facts.sample.pairs > 0 && facts.sample.total() + lost(facts, Wanted::Cluster) == 0;
@@ -59,7 +59,7 @@ fn unsteady(facts: &RoundFacts<'_>, failed_at_pods: usize) -> Option<Diagnosed> 
         .then(|| facts.finding(ServerFault::UpstreamUnsteady { failed, knows_pods }))
 }
 
-fn loss(facts: &RoundFacts<'_>) -> Diagnosed {
+fn loss(facts: &RoundFacts<'_>) -> Finding {
     let (servers, lost) = (addresses(facts.in_use()), all_lost(facts));
     facts.finding(ServerFault::Loss { servers, lost, sample: facts.sample })
 }
@@ -71,9 +71,9 @@ fn all_lost(facts: &RoundFacts<'_>) -> usize {
 /// The lost queries for one kind of name, in the survey of the servers in use and in the lookups.
 fn lost(facts: &RoundFacts<'_>, kind: Wanted) -> usize {
     let mut lost = facts.in_use().iter().map(|health| health.losses_of(kind)).sum();
-    for (lookup, polled) in &facts.observed.lookups {
+    for (lookup, requeried) in &facts.observed.lookups {
         if is_cluster_name(&lookup.name, &facts.plan.dns) == (kind == Wanted::Cluster) {
-            lost += polled.losses + lookup.walk.iter().map(|step| step.losses).sum::<usize>();
+            lost += requeried.losses + lookup.walk.iter().map(|step| step.losses).sum::<usize>();
         }
     }
     lost

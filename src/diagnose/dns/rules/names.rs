@@ -8,7 +8,7 @@ use crate::{
         step::LookupOutcome,
     },
     model::{
-        Diagnosed, DnsCause, Effect, ExistenceCounts, Impact, Library, ResponseKind, Server,
+        DnsCause, Effect, ExistenceCounts, Finding, Impact, Library, ResponseKind, Server,
         ServerRole,
     },
 };
@@ -26,13 +26,13 @@ pub fn resolver_lacks_all_names(facts: &RoundFacts<'_>) -> bool {
 }
 
 /// A server that is down has a finding of its own, and the Service counts only if it is used.
-pub fn answers_disagree(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn answers_disagree(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let is_relevant = |&&ExistenceCounts { server, .. }: &&ExistenceCounts| {
         let is_down = |health: &Health<'_>| health.server == server && !health.is_up();
         let is_resolver = facts.observed.resolver.is_some_and(|it| it.server == server);
         (server.role != ServerRole::Service || is_resolver) && !facts.servers.iter().any(is_down)
     };
-    let all = || name.polled.counts.iter().filter(is_relevant);
+    let all = || name.requeried.counts.iter().filter(is_relevant);
     let of = |record| all().filter(move |count| count.record == record);
     let denial = all().find(|one| one.missing > 0 && of(one.record).any(|it| it.exists > 0))?;
     let counts: Vec<_> = of(denial.record).copied().collect();
@@ -47,43 +47,43 @@ pub fn answers_disagree(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<
         };
         Some(Impact { library, effect })
     });
-    let (name, impacts) = (name.polled.name.clone(), impacts.collect());
+    let (name, impacts) = (name.requeried.name.clone(), impacts.collect());
     Some(DnsCause::AnswersDisagree { name, counts, impacts }.into())
 }
 
 /// Only a server that resolv.conf does not name has this cluster name.
-pub fn needs_cluster_dns(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
-    let NameFacts { lookup, polled, .. } = name;
+pub fn needs_cluster_dns(facts: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
+    let NameFacts { lookup, requeried, .. } = name;
     let dns = &facts.plan.dns;
     let is_unlisted = |server: Server| !dns.resolv_conf.nameservers.contains(&server.address);
     let is_known_elsewhere = match lookup.found() {
         Some(found) => is_unlisted(found.server),
-        None => polled.counts.iter().any(|it| is_unlisted(it.server) && it.exists > 0),
+        None => requeried.counts.iter().any(|it| is_unlisted(it.server) && it.exists > 0),
     };
     let nameservers_reply = facts.nameservers.iter().any(|health| health.replies());
     (is_known_elsewhere && needs_other_dns(&lookup.name, dns) && nameservers_reply).then(|| {
-        let (name, counts) = (lookup.name.clone(), polled.counts.clone());
+        let (name, counts) = (lookup.name.clone(), requeried.counts.clone());
         DnsCause::NameNeedsClusterDns { name, counts }.into()
     })
 }
 
-pub fn not_found(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn not_found(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     (name.outcome == LookupOutcome::NotFound).then(|| {
-        let counts = name.polled.counts.clone();
+        let counts = name.requeried.counts.clone();
         DnsCause::NameNotFound { walk: name.lookup.evidence(), counts }.into()
     })
 }
 
 /// The replies are about another name, as after a CoreDNS `rewrite`.
-pub fn renamed(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn renamed(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let ResponseKind::Renamed(to) = &name.failed_step?.result.a.kind else { return None };
     Some(DnsCause::Renamed { walk: name.lookup.evidence(), to: to.clone() }.into())
 }
 
 /// Addresses that rotate may differ by chance, but then some repeat gives the suffixed name's.
-pub fn search_hijack(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn search_hijack(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     let (captured, own) = name.lookup.hijack().filter(|_| name.outcome == LookupOutcome::Found)?;
-    let rotates = captured.result.addresses.iter().any(|it| name.polled.addresses.contains(it));
+    let rotates = captured.result.addresses.iter().any(|it| name.requeried.addresses.contains(it));
     let cause = DnsCause::SearchHijack {
         suffix: captured.suffix.clone()?,
         captured: captured.result.clone(),

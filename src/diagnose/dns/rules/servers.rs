@@ -10,7 +10,7 @@ use crate::{
         health::Health,
         lookup::is_cluster_name,
     },
-    model::{Diagnosed, DnsPods, Flaw, Level, Network, ResolvConf, ServerFault, Transport, Wanted},
+    model::{DnsPods, Finding, Flaw, Level, Network, ResolvConf, ServerFault, Transport, Wanted},
 };
 
 pub fn are_unmeasured(facts: &RoundFacts<'_>) -> bool {
@@ -22,20 +22,20 @@ pub fn some_work(facts: &RoundFacts<'_>) -> bool {
     facts.in_use().is_empty() || worse_than_peers(facts.in_use()).len() < facts.in_use().len()
 }
 
-pub fn some_nameservers_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn some_nameservers_fail(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (failing, of) = (worse_than_peers(facts.in_use()), facts.in_use().len());
     let some_fail = (1..of).contains(&failing.len());
     some_fail.then(|| facts.finding(ServerFault::SomeNameservers { failing, of }))
 }
 
-pub fn no_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn no_nameserver(facts: &RoundFacts<'_>) -> Option<Finding> {
     let is_unnamed = facts.plan.dns.resolv_conf.flaws.contains(&Flaw::NoNameserver)
         && addresses(&facts.nameservers) == [ResolvConf::LOCAL_SERVER];
     is_unnamed.then(|| facts.finding(ServerFault::NoNameserver))
 }
 
 /// The pod was not set up for the cluster's DNS, since a kubelet would have written a search list.
-pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (own, service) = beside_working_service(facts)?;
     let dns = &facts.plan.dns;
     (has_non_cluster_resolver(facts) && !dns.resolv_conf.searches_cluster()).then(|| {
@@ -44,7 +44,7 @@ pub fn not_cluster_dns(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     })
 }
 
-pub fn local_cache_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn local_cache_down(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (own, service) = beside_working_service(facts)?;
     let is_cache = |address| match address {
         _ if facts.plan.dns.local_caches.contains(&address) => true,
@@ -57,14 +57,14 @@ pub fn local_cache_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 }
 
 /// On the host's network, resolv.conf may be the host's own, which the kubelet did not write.
-pub fn host_resolver_down(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn host_resolver_down(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (own, service) = beside_working_service(facts)?;
     let is_the_hosts = facts.plan.node.info.network == Some(Network::Host)
         && facts.plan.dns.pod_cluster_domain().is_none();
     is_the_hosts.then(|| facts.finding(ServerFault::HostResolverDown { own, service }))
 }
 
-pub fn wrong_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn wrong_nameserver(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (own, service) = beside_working_service(facts)?;
     Some(facts.finding(ServerFault::WrongNameserver {
         own,
@@ -75,28 +75,28 @@ pub fn wrong_nameserver(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 }
 
 /// The Service leads to a failing pod, and another pod works.
-pub fn some_replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn some_replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Finding> {
     let works = |pod: &&Health<'_>| pod.is_up() && pod.resolves_outside() != Some(false);
     replicas_in_use_fail(facts).filter(|_| facts.pods.iter().any(works))
 }
 
 /// The Service leads to a failing pod, whether or not another works.
-pub fn replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn replicas_in_use_fail(facts: &RoundFacts<'_>) -> Option<Finding> {
     let may_be_the_cause = some_work(facts) || only_pods_answer(facts);
     replicas_fail(facts).filter(|found| may_be_the_cause && found.level == Level::Failure)
 }
 
-pub fn service_unreachable(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn service_unreachable(facts: &RoundFacts<'_>) -> Option<Finding> {
     let service = addresses(&facts.service);
     only_pods_answer(facts).then(|| facts.finding(ServerFault::ServiceUnreachable { service }))
 }
 
-pub fn no_endpoints(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn no_endpoints(facts: &RoundFacts<'_>) -> Option<Finding> {
     let is_denied = facts.in_use().iter().any(|health| health.denies_cluster());
     (has_no_endpoints(facts) && !is_denied).then(|| facts.finding(ServerFault::NoEndpoints))
 }
 
-pub fn wrong_domain(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn wrong_domain(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (dns, used) = (&facts.plan.dns, facts.in_use());
     let asked = dns.pod_cluster_domain()?;
     if facts.pods.iter().any(|pod| pod.is_up()) || !used.iter().any(|health| health.replies()) {
@@ -125,7 +125,7 @@ pub fn wrong_domain(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 }
 
 /// A policy that drops unlisted names looks the same, so it is a warning if no lookup meets it.
-pub fn cluster_names_unanswered(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn cluster_names_unanswered(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (dns, names) = (&facts.plan.dns, facts.plan.names_to_resolve());
     let stays_outside =
         |name: &&str| dns.resolv_conf.tries_as_is_first(name) && !is_cluster_name(name, dns);
@@ -136,14 +136,14 @@ pub fn cluster_names_unanswered(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     facts.in_use().iter().all(ignores_cluster).then(|| facts.finding(fault).warning_if(is_harmless))
 }
 
-pub fn unreachable(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn unreachable(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (servers, knows_service) = (addresses(facts.in_use()), !facts.service.is_empty());
     Some(facts.finding(ServerFault::Unreachable { servers, knows_service }))
 }
 
 /// Some DNS pods fail. It is a warning if the Service loses nothing and either does not lead to
 /// them, or all of them fail, as when a policy bars only direct queries.
-pub fn replicas_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn replicas_fail(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (failing, of) = (facts.failing_pods(), facts.pods.len());
     let routed = facts.plan.dns.routed_pods.clone();
     let fails = |pod: &SocketAddr| failing.contains(pod);
@@ -158,7 +158,7 @@ pub fn replicas_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     Some(facts.finding(ServerFault::Replicas { failing, of, routed }).warning_if(is_harmless))
 }
 
-pub fn service_bypassed(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn service_bypassed(facts: &RoundFacts<'_>) -> Option<Finding> {
     let dead = facts.service.iter().filter(|health| !health.is_up());
     let service: Vec<_> = dead.map(|health| health.server.address).collect();
     let own = addresses(&facts.nameservers);
@@ -170,16 +170,16 @@ pub fn none_is_up(facts: &RoundFacts<'_>) -> bool {
     !facts.servers.iter().any(Health::is_up)
 }
 
-pub fn udp_blocked(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn udp_blocked(facts: &RoundFacts<'_>) -> Option<Finding> {
     blocked(facts, Transport::Udp).filter(|_| !facts.plan.dns.resolv_conf.tcp_only)
 }
 
-pub fn tcp_blocked(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn tcp_blocked(facts: &RoundFacts<'_>) -> Option<Finding> {
     blocked(facts, Transport::Tcp)
 }
 
 /// A failure at the servers in use, and otherwise a warning at the Service.
-fn blocked(facts: &RoundFacts<'_>, transport: Transport) -> Option<Diagnosed> {
+fn blocked(facts: &RoundFacts<'_>, transport: Transport) -> Option<Finding> {
     let is_blocked = |health: &&Health<'_>| health.is_up() && !health.replies_over(transport);
     let is_unused = !facts.in_use().iter().any(is_blocked);
     let servers = if is_unused { &facts.service } else { facts.in_use() };

@@ -14,7 +14,7 @@ use self::case::Row;
 use super::{Group, Matches, RULES, Rule};
 use crate::{
     diagnose::dns::{facts::RoundFacts, survey::Survey},
-    model::Diagnosed,
+    model::Finding,
 };
 
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
@@ -47,8 +47,8 @@ fn every_rule_and_every_suppression_decides_some_row() {
     }
 
     let mut unnoticed: BTreeSet<_> = changes.iter().map(|(change, _)| change).collect();
-    for Row { plan, hints, observed, .. } in ROWS.iter() {
-        let survey = Survey::new(plan, hints);
+    for Row { plan, history, observed, .. } in ROWS.iter() {
+        let survey = Survey::new(plan, history);
         let servers = survey.final_health(observed);
         let facts = RoundFacts::new(plan, observed, &survey, &servers);
         let usual = outcome(RULES, &facts);
@@ -65,7 +65,7 @@ fn every_rule_and_every_suppression_decides_some_row() {
 fn outcome(rules: &[Rule], facts: &RoundFacts<'_>) -> impl PartialEq + use<> {
     let matches = Matches::find(rules, facts);
     let all = matches.round.iter().chain(matches.names.iter().flatten());
-    let kind = |it: &Diagnosed| (it.dns_cause().map(discriminant), it.cause.code(), it.level);
+    let kind = |it: &Finding| (it.dns_cause().map(discriminant), it.cause.code(), it.level);
     let causes: Vec<_> = all.filter_map(|found| found.diagnosed.as_ref()).map(kind).collect();
     (causes, [Group::Transports, Group::Libraries].map(|group| matches.suppress(group)))
 }

@@ -6,11 +6,11 @@ use crate::{
         health::Health,
         uncached,
     },
-    model::{Diagnosed, DnsCause, Level, QueryTally, Server, ServerFault, ServerRole},
+    model::{DnsCause, Finding, Level, QueryTally, Server, ServerFault, ServerRole},
 };
 
 /// A name draws errors or silence. `others_resolve` is set later, when all names are judged.
-pub fn lookup_fails(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnosed> {
+pub fn lookup_fails(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Finding> {
     name.failed_step?;
     Some(
         DnsCause::NamesFailing { walks: vec![name.lookup.evidence()], others_resolve: false }
@@ -19,7 +19,7 @@ pub fn lookup_fails(_: &RoundFacts<'_>, name: &NameFacts<'_>) -> Option<Diagnose
 }
 
 /// Lookups that went around this pod's nameservers would hide that those cannot forward.
-pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Finding> {
     let (first, resolver) = (facts.nameservers.first()?, facts.resolver?);
     let lacks_upstream = |health: &&Health<'_>| {
         health.is_up() && !health.is_unmeasured() && health.resolves_outside() == Some(false)
@@ -31,10 +31,10 @@ pub fn nameservers_lack_upstream(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
 
 /// Made-up names fail, although a cache answers for the real ones. Always a warning, since a DNS
 /// policy may drop such names. In a round that does not ask them, the last finding stands.
-pub fn uncached_names_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
+pub fn uncached_names_fail(facts: &RoundFacts<'_>) -> Option<Finding> {
     facts.observed.resolver?;
     let Some(uncached_names) = facts.survey.uncached_names(facts.servers) else {
-        return facts.hints.uncached.clone().filter(|_| !facts.hints.asks_uncached());
+        return facts.history.uncached.clone().filter(|_| !facts.history.asks_uncached());
     };
     let tally = |&server: &Server| (server, uncached::tally(server, &facts.observed.servers));
     let (failing, others): (Vec<_>, Vec<_>) = (uncached_names.servers.iter().map(tally))
@@ -47,5 +47,5 @@ pub fn uncached_names_fail(facts: &RoundFacts<'_>) -> Option<Diagnosed> {
     let working = working.map(|(server, _)| server).collect();
     let cause =
         DnsCause::UncachedNamesFailing { under: uncached_names.under.to_owned(), failing, working };
-    Some(Diagnosed::from(cause).at_level(Level::Warning))
+    Some(Finding::from(cause).at_level(Level::Warning))
 }

@@ -82,15 +82,19 @@ fn autopath_and_rotating_addresses_are_no_hijack() {
     assert_eq!(leading_to("a.cloud.test"), "");
     assert_eq!(leading_to("portal.corp.test"), "dns_search_hijack");
 
-    let rotating =
-        Run::timed(&with_suffix(), &Hints::default(), 0, |Query { question, attempt, .. }| {
+    let rotating = Run::timed(
+        &with_suffix(),
+        &DnsHistory::default(),
+        0,
+        |Query { question, attempt, .. }| {
             let is_other =
                 is_suffixed(question) || (question.name == "a.cloud.test" && attempt % 2 == 1);
             (
                 if is_other { record(question, other) } else { as_addressed(question) },
                 Duration::ZERO,
             )
-        });
+        },
+    );
     assert_eq!(rotating.findings(), "");
 }
 

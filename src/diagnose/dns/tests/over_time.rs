@@ -12,7 +12,7 @@ fn odds(
     let mut odds = BTreeMap::new();
     for seed in 0..100 {
         let mut dice = fastrand::Rng::with_seed(seed);
-        let run = Run::timed(plan, &Hints::default(), seed, |query| {
+        let run = Run::timed(plan, &DnsHistory::default(), seed, |query| {
             (world(query, &mut dice), Duration::ZERO)
         });
         *odds.entry(run.findings()).or_default() += 1;
@@ -60,12 +60,14 @@ fn the_conntrack_race_is_found_and_then_kept_in_sight() {
     );
     assert_mostly(&odds, "intermittent_failure", 70);
 
-    let (mut hints, mut dice, mut good_streak) = (Hints::default(), fastrand::Rng::with_seed(1), 0);
+    let (mut history, mut dice, mut good_streak) =
+        (DnsHistory::default(), fastrand::Rng::with_seed(1), 0);
     for round in 0..50 {
-        let run = Run::timed(&plan, &hints, 0, |query| (racing(query, &mut dice), Duration::ZERO));
+        let run =
+            Run::timed(&plan, &history, 0, |query| (racing(query, &mut dice), Duration::ZERO));
         good_streak = if run.findings().is_empty() { good_streak + 1 } else { 0 };
         assert!(good_streak < 3, "it would be cleared in round {round}");
-        hints = run.hints;
+        history = run.history;
     }
 }
 
@@ -126,16 +128,16 @@ fn a_name_that_half_of_the_answers_deny_is_not_called_misspelt() {
 fn the_agent_asks_the_dear_questions_seldom_unless_they_found_something() {
     let plan = plan("=", "o", "oo");
     let rounds = |world: &dyn Fn(&Query) -> Outcome, is_dear: fn(&Query) -> bool| {
-        let mut hints = Hints::default();
+        let mut history = DnsHistory::default();
         let round = |_| {
-            let run = Run::timed(&plan, &hints, 0, |query| (world(query), Duration::ZERO));
+            let run = Run::timed(&plan, &history, 0, |query| (world(query), Duration::ZERO));
             let letter = match (run.queries.iter().any(is_dear), run.findings().is_empty()) {
                 (true, true) => 'a',
                 (true, false) => 'F',
                 (false, true) => '.',
                 (false, false) => 'f',
             };
-            hints = run.hints;
+            history = run.history;
             letter
         };
         (0..10).map(round).collect::<String>()

@@ -79,7 +79,7 @@ pub struct Run {
     pub judged: BTreeSet<Subject>,
     pub failing_pods: Vec<SocketAddr>,
     /// For an agent's next round.
-    pub hints: Hints,
+    pub history: DnsHistory,
     pub queries: Vec<Query>,
     pub observed: Observed,
 }
@@ -87,34 +87,34 @@ pub struct Run {
 impl Run {
     pub fn new(
         plan: &Plan,
-        hints: &Hints,
+        history: &DnsHistory,
         seed: u64,
         mut world: impl FnMut(&Question) -> Outcome,
     ) -> Self {
-        Self::timed(plan, hints, seed, |query| (world(&query.question), Duration::ZERO))
+        Self::timed(plan, history, seed, |query| (world(&query.question), Duration::ZERO))
     }
 
     pub fn timed(
         plan: &Plan,
-        hints: &Hints,
+        history: &DnsHistory,
         seed: u64,
         world: impl FnMut(&Query) -> (Outcome, Duration),
     ) -> Self {
-        let (observed, queries) = observe(plan, hints, seed, world);
-        let judged = judge(plan, hints, &observed);
+        let (observed, queries) = observe(plan, history, seed, world);
+        let judged = judge(plan, history, &observed);
         let (failing_pods, subjects) = (judged.failing_pods.clone(), judged.verdict.judged.clone());
-        let coverage = if hints.coverage == Coverage::All {
+        let coverage = if history.coverage == Coverage::All {
             Coverage::InTurn(0)
         } else {
-            hints.coverage.next()
+            history.coverage.next()
         };
-        let hints = hints.after(&judged, coverage);
-        let report = Board::default().with_one(
-            Word::of_dns(judged, &observed, plan),
+        let history = history.after(&judged, coverage);
+        let report = ResultStore::default().with_one(
+            RoundResult::of_dns(judged, &observed, plan),
             plan,
             Timestamp::UNIX_EPOCH,
         );
-        Self { report, judged: subjects, failing_pods, hints, queries, observed }
+        Self { report, judged: subjects, failing_pods, history, queries, observed }
     }
 
     /// Such as `dns_name_not_found:a.test`; a warning is in brackets.
@@ -136,7 +136,7 @@ impl Run {
 /// Runs a round's inquiries. `world` gets the two halves of a paired query one after the other.
 pub fn observe(
     plan: &Plan,
-    hints: &Hints,
+    history: &DnsHistory,
     seed: u64,
     mut world: impl FnMut(&Query) -> (Outcome, Duration),
 ) -> (Observed, Vec<Query>) {
@@ -155,7 +155,7 @@ pub fn observe(
         let waits = first.is_silence() || aaaa.as_deref().is_some_and(Answer::is_silence);
         (waits.then_some(Step::Resolve), Answer { aaaa, ..first })
     };
-    let survey = Survey::new(plan, hints);
+    let survey = Survey::new(plan, history);
     let mut choice = Choice::Undecided;
     let wanted = |log: &_| {
         if choice == Choice::Undecided {
@@ -169,10 +169,10 @@ pub fn observe(
         let lookup = Lookup { name, plan: &plan.dns, resolver: resolver? };
         let lookup =
             lookup.finish(&rehearse(seed, |log| lookup.wanted(log), &mut answer), Duration::ZERO);
-        let polled = Poll::new(&lookup, &plan.dns, hints.is_thorough()).map(|poll| {
-            poll.finish(&rehearse(seed, |log| poll.wanted(log), &mut answer), Duration::ZERO)
+        let requeried = Requery::new(&lookup, &plan.dns, history.is_thorough()).map(|requery| {
+            requery.finish(&rehearse(seed, |log| requery.wanted(log), &mut answer), Duration::ZERO)
         });
-        Some((lookup, polled.unwrap_or_default()))
+        Some((lookup, requeried.unwrap_or_default()))
     };
     let lookups = plan.names_to_resolve().into_iter().filter_map(look_up).collect();
     let mut observed = Observed { servers, resolver, lookups, ..Observed::default() };
@@ -185,7 +185,7 @@ pub fn observe(
 }
 
 pub fn run(plan: &Plan, world: impl FnMut(&Question) -> Outcome) -> Run {
-    Run::new(plan, &Hints::default(), 0, world)
+    Run::new(plan, &DnsHistory::default(), 0, world)
 }
 
 /// A healthy cluster, but for the questions that `odd` answers.

@@ -32,7 +32,7 @@ impl Outcome {
         let renewal = seen.and_then(certificate::renewal_due).zip(attempt.started);
         let is_legacy = attempt.handshake.as_ref().is_some_and(|it| it.lacks_secure_renegotiation);
         let failure = failure(planner, dial, attempt);
-        (!attempt.is_void()).then(|| Self {
+        (!attempt.is_local_error()).then(|| Self {
             acknowledged: attempt.acknowledged,
             is_slow: failure.is_none() && timing::is_slow(attempt, planner.timeout),
             is_expiring: renewal.is_some_and(|(due, now)| due < now),

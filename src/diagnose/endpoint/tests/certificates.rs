@@ -1,7 +1,7 @@
 //! The rules for certificates. The node's clock stands at the epoch.
 
 use super::{requests::denial, *};
-use crate::model::{CertificateFault, Lapse, Sender};
+use crate::model::{CertificateFault, Sender, StrictnessViolation};
 
 const DAY: i64 = 24 * 60 * 60;
 
@@ -84,6 +84,6 @@ fn a_server_without_secure_renegotiation_is_lax() {
         passed
     });
     let [CertificateFault::Lax(lapses)] = faults(&conclusion)[..] else { panic!("no lapse") };
-    assert_eq!(lapses, &[Lapse::NoSecureRenegotiation]);
+    assert_eq!(lapses, &[StrictnessViolation::NoSecureRenegotiation]);
     assert_eq!(conclusion.update.failing, [address(1)]);
 }

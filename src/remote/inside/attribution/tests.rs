@@ -23,8 +23,8 @@ impl Case {
         }
     }
 
-    fn report(&self, finding: Finding) -> Report {
-        let surroundings = Surroundings {
+    fn report(&self, finding: ReportedFinding) -> Report {
+        let environment = Environment {
             resolv_conf: Default::default(),
             hosts: Arc::default(),
             variables: Arc::default(),
@@ -35,7 +35,7 @@ impl Case {
         let facts = Facts {
             workload: &self.workload,
             plan: &self.plan,
-            surroundings: &surroundings,
+            environment: &environment,
             control: None,
             cluster_names: Vec::new(),
             own_search_fails: self.own_search_fails,
@@ -46,15 +46,15 @@ impl Case {
         report
     }
 
-    fn blames_the_pod(&self, finding: Finding) -> bool {
+    fn blames_the_pod(&self, finding: ReportedFinding) -> bool {
         self.report(finding).findings[0].fix.owner == Some(OWNER)
     }
 }
 
 #[test]
 fn the_node_is_fine_only_in_what_its_agent_checks() {
-    let of_db = Finding::new(Code::TcpTimeout, "").about("db");
-    let node_wide = |code| Finding::new(code, "");
+    let of_db = ReportedFinding::new(Code::TcpTimeout, "").about("db");
+    let node_wide = |code| ReportedFinding::new(code, "");
     for (finding, of_agent, is_fine) in [
         (of_db.clone(), "db", true),
         (of_db, "sts", false),
@@ -64,7 +64,7 @@ fn the_node_is_fine_only_in_what_its_agent_checks() {
         (node_wide(Code::ProxyUnreachable), "db", false),
     ] {
         let report = Case::new(&[of_agent]).report(finding);
-        let Finding { code, evidence, fix, .. } = &report.findings[0];
+        let ReportedFinding { code, evidence, fix, .. } = &report.findings[0];
         let expected = if is_fine { "the node is fine" } else { "not compared" };
         assert!(evidence[0].starts_with(expected), "{code} {of_agent}: {evidence:?}");
         assert!(is_fine || fix.owner != Some(OWNER), "{code}");
@@ -74,7 +74,7 @@ fn the_node_is_fine_only_in_what_its_agent_checks() {
 #[test]
 fn lists_the_targets_that_only_one_side_checks() {
     let skipped = |of_agent| {
-        let lines = Case::new(of_agent).report(Finding::new(Code::DnsSlow, "")).checks;
+        let lines = Case::new(of_agent).report(ReportedFinding::new(Code::DnsSlow, "")).checks;
         let lines = lines.into_iter().filter(|line| line.status == CheckStatus::Skipped);
         list(lines.map(|it| format!("{} {}", it.name, it.detail.split(',').next().unwrap())))
     };
@@ -84,7 +84,7 @@ fn lists_the_targets_that_only_one_side_checks() {
 
 #[test]
 fn a_search_domain_is_the_pods_fault_only_if_the_fault_goes_without_it() {
-    let finding = Finding::new(Code::DnsSearchSuffixFailing, "corp.example.com fails");
+    let finding = ReportedFinding::new(Code::DnsSearchSuffixFailing, "corp.example.com fails");
     let mut case = Case::new(&[]);
     case.workload.searches = vec!["example.com".to_owned()];
     assert!(!case.workload.adds_search_domain("corp.example.com"));
@@ -95,7 +95,7 @@ fn a_search_domain_is_the_pods_fault_only_if_the_fault_goes_without_it() {
 
 #[test]
 fn a_dead_proxy_is_the_pods_fault_only_if_its_spec_sets_it_and_the_agent_works() {
-    let finding = || Finding::new(Code::ProxyUnreachable, "");
+    let finding = || ReportedFinding::new(Code::ProxyUnreachable, "");
     let mut case = Case::new(&["db"]);
     let Ok(ProxyChoice(Via::Proxy(proxy))) = "p:3128".parse() else { unreachable!() };
     case.plan.targets[0].via = Via::Proxy(Proxy { source: "HTTPS_PROXY", ..proxy });
@@ -116,7 +116,7 @@ fn a_dns_policy_is_to_blame_where_it_bypasses_the_clusters_dns() {
     ] {
         let mut case = Case::new(&[]);
         (case.workload.dns_policy, case.workload.host_network) = (policy.into(), host_network);
-        let finding = Finding::new(Code::DnsNameNotFound, "").about("db");
+        let finding = ReportedFinding::new(Code::DnsNameNotFound, "").about("db");
         assert_eq!(case.blames_the_pod(finding), is_blamed, "{policy} {host_network}");
     }
 }

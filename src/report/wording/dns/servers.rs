@@ -3,15 +3,16 @@
 use std::net::SocketAddr;
 
 use crate::model::{
-    Code, Finding, Fix, Flaw, LossStats, Server, ServerFault, ServerResults, Transport, count, list,
+    Code, Fix, Flaw, LossStats, ReportedFinding, Server, ServerFault, ServerResults, Transport,
+    count, list,
 };
 
-pub fn finding(fault: &ServerFault, results: &[ServerResults]) -> Finding {
+pub fn finding(fault: &ServerFault, results: &[ServerResults]) -> ReportedFinding {
     headline(fault).with_evidence(results.iter().flat_map(lines))
 }
 
-fn headline(fault: &ServerFault) -> Finding {
-    let new = |summary: String| Finding::new(fault.code(), summary);
+fn headline(fault: &ServerFault) -> ReportedFinding {
+    let new = |summary: String| ReportedFinding::new(fault.code(), summary);
     match fault {
         ServerFault::NoNameserver => flawed_file(Flaw::NoNameserver),
         ServerFault::SomeNameservers { failing, of } => new(format!(
@@ -141,7 +142,7 @@ fn headline(fault: &ServerFault) -> Finding {
     }
 }
 
-pub fn flawed_file(flaw: Flaw) -> Finding {
+pub fn flawed_file(flaw: Flaw) -> ReportedFinding {
     let (summary, evidence, step) = match flaw {
         Flaw::NoNameserver => (
             "resolv.conf names no nameserver, and no lookup works",
@@ -164,14 +165,17 @@ pub fn flawed_file(flaw: Flaw) -> Finding {
             "Shorten the search list.",
         ),
     };
-    Finding::new(Code::DnsResolvConfInvalid, summary)
+    ReportedFinding::new(Code::DnsResolvConfInvalid, summary)
         .with_evidence([evidence])
         .with_first_step(step)
 }
 
 /// For a case that the catalogue's fix would send to the wrong team.
-pub fn with_own_fix(finding: Finding, fix: &str) -> Finding {
-    Finding { fix: Fix::new(fix.to_owned(), "the cluster's platform team").into(), ..finding }
+pub fn with_own_fix(finding: ReportedFinding, fix: &str) -> ReportedFinding {
+    ReportedFinding {
+        fix: Fix::new(fix.to_owned(), "the cluster's platform team").into(),
+        ..finding
+    }
 }
 
 /// A line for each transport, or one for both where they say the same.

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::request::signature;
 use crate::model::{
-    Certificate, CertificateFault, CertificateProblem, Code, Distrust, Finding, GatewayError,
-    Lapse, Presented, Site, Weakness, span,
+    Certificate, CertificateFault, CertificateProblem, Code, Distrust, GatewayError, Presented,
+    ReportedFinding, Site, StrictnessViolation, Weakness, span,
 };
 
-pub fn finding(code: Code, presented: &Presented, fault: &CertificateFault) -> Finding {
+pub fn finding(code: Code, presented: &Presented, fault: &CertificateFault) -> ReportedFinding {
     let Presented { site, certificate, handshakes, bad } = presented;
     let finding = match fault {
         CertificateFault::Refused { problem, now, roots, status } => {
-            let finding = Finding::new(code, refusal(presented, problem, *now));
+            let finding = ReportedFinding::new(code, refusal(presented, problem, *now));
             match problem {
                 CertificateProblem::Untrusted { reason, public_roots_accept } => {
                     untrusted(finding, reason, roots, *public_roots_accept)
@@ -25,9 +25,10 @@ pub fn finding(code: Code, presented: &Presented, fault: &CertificateFault) -> F
             }
         }
         CertificateFault::OfGateway { status, error } => of_gateway(code, site, *status, error),
-        CertificateFault::Expiring { left } => {
-            Finding::new(code, format!("The certificate of {site} expires in {}", span(*left)))
-        }
+        CertificateFault::Expiring { left } => ReportedFinding::new(
+            code,
+            format!("The certificate of {site} expires in {}", span(*left)),
+        ),
         CertificateFault::Lax(lapses) => lax(code, site, lapses),
     };
     let share = match certificate.problem.is_some() && bad < handshakes {
@@ -96,7 +97,12 @@ fn distrust(reason: &Distrust, leaf: &Certificate) -> String {
     words.to_owned()
 }
 
-fn untrusted(finding: Finding, reason: &Distrust, roots: &str, is_public: bool) -> Finding {
+fn untrusted(
+    finding: ReportedFinding,
+    reason: &Distrust,
+    roots: &str,
+    is_public: bool,
+) -> ReportedFinding {
     if let Distrust::Obsolete { weakness, .. } = reason {
         let (refusers, remedy) = match weakness {
             Weakness::Version(_) => {
@@ -130,7 +136,7 @@ fn block_page_caveat(status: u16) -> Option<String> {
     })
 }
 
-fn of_gateway(code: Code, site: &Site, status: u16, error: &GatewayError) -> Finding {
+fn of_gateway(code: Code, site: &Site, status: u16, error: &GatewayError) -> ReportedFinding {
     let (deed, first_step) = match error.is_denial {
         true => ("denies", format!("Have {} allowed on the gateway.", site.host)),
         false => ("cannot reach", format!("See the gateway's log for {}.", site.host)),
@@ -140,34 +146,34 @@ fn of_gateway(code: Code, site: &Site, status: u16, error: &GatewayError) -> Fin
          not help"
     );
     let caveat = "only / was asked for, so a rule that allows other paths would not show";
-    Finding::new(code, summary)
+    ReportedFinding::new(code, summary)
         .with_evidence([format!("HEAD / draws status {status}"), signature(error)])
         .with_evidence(error.is_denial.then_some(caveat))
         .with_first_step(first_step)
 }
 
-fn lax(code: Code, site: &Site, lapses: &[Lapse]) -> Finding {
+fn lax(code: Code, site: &Site, lapses: &[StrictnessViolation]) -> ReportedFinding {
     const PYTHON: &str = "Python 3.13 and later";
     let (mut runtimes, evidence): (Vec<_>, Vec<_>) = lapses
         .iter()
         .map(|lapse| {
             let (runtime, flaw, error) = match lapse {
-                Lapse::NoSecureRenegotiation => (
+                StrictnessViolation::NoSecureRenegotiation => (
                     "OpenSSL 3 (as in curl, Node.js and Python)",
                     "it speaks TLS 1.2 without secure renegotiation".to_owned(),
                     "unsafe legacy renegotiation disabled",
                 ),
-                Lapse::NegativeSerial(subject) => (
+                StrictnessViolation::NegativeSerial(subject) => (
                     "Go 1.23 and later",
                     format!("{subject} has a negative serial number"),
                     "x509: negative serial number",
                 ),
-                Lapse::NoAuthorityKeyId(subject) => (
+                StrictnessViolation::NoAuthorityKeyId(subject) => (
                     PYTHON,
                     format!("{subject} has no authority key identifier"),
                     "Missing Authority Key Identifier",
                 ),
-                Lapse::BasicConstraintsNotCritical(subject) => (
+                StrictnessViolation::BasicConstraintsNotCritical(subject) => (
                     PYTHON,
                     format!("the basic constraints of {subject} are not critical"),
                     "Basic Constraints of CA cert not marked critical",
@@ -178,7 +184,7 @@ fn lax(code: Code, site: &Site, lapses: &[Lapse]) -> Finding {
         .unzip();
     runtimes.dedup();
     let summary = format!("{site} would be refused by {}", runtimes.join(", and by "));
-    Finding::new(code, summary).with_evidence(evidence)
+    ReportedFinding::new(code, summary).with_evidence(evidence)
 }
 
 fn facts(certificate: &Certificate) -> Vec<String> {

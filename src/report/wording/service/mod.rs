@@ -5,9 +5,9 @@ mod request;
 
 use jiff::SignedDuration;
 
-use crate::model::{Code, Finding, HttpReply, ServiceCause, span};
+use crate::model::{Code, HttpReply, ReportedFinding, ServiceCause, span};
 
-pub fn finding(cause: &ServiceCause) -> Finding {
+pub fn finding(cause: &ServiceCause) -> ReportedFinding {
     match cause {
         ServiceCause::Certificate(seen, fault) => certificate::finding(cause.code(), seen, fault),
         ServiceCause::Request(sent, fault) => request::finding(cause.code(), sent, fault),
@@ -15,7 +15,7 @@ pub fn finding(cause: &ServiceCause) -> Finding {
     }
 }
 
-fn clock_skew(ahead: SignedDuration, replies: &[(String, HttpReply)]) -> Finding {
+fn clock_skew(ahead: SignedDuration, replies: &[(String, HttpReply)]) -> ReportedFinding {
     let direction = if ahead.is_positive() { "ahead" } else { "behind" };
     let summary = format!("This node's clock is {} {direction}", span(ahead.unsigned_abs()));
     let readings = replies.iter().filter_map(|(target, reply)| {
@@ -23,7 +23,7 @@ fn clock_skew(ahead: SignedDuration, replies: &[(String, HttpReply)]) -> Finding
         Some(format!("{target} sent the Date {date} when the node's clock read {own:.0}"))
     });
     let caveat = "no other server was heard, so the wrong clock may also be this server's";
-    Finding::new(Code::ClockSkew, summary)
+    ReportedFinding::new(Code::ClockSkew, summary)
         .with_evidence(readings)
         .with_evidence((replies.len() == 1).then_some(caveat))
 }

@@ -1,10 +1,11 @@
 //! Findings about the fate of a request.
 
 use crate::model::{
-    Code, Finding, GatewayError, Hello, HttpReply, Mark, Miss, RequestFault, Requests,
+    Code, GatewayError, Hello, HttpReply, Miss, ReportedFinding, RequestFault, Requests,
+    ServiceSignature,
 };
 
-pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> Finding {
+pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> ReportedFinding {
     let Requests { site, name, failed, total } = requests;
     let place = format!("address {}: fails at the request step", site.address);
     match fault {
@@ -14,7 +15,7 @@ pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> Finding
                 true => format!("{name} at {site} fails: {miss}"),
                 false => format!("{name} at {site} sometimes fails"),
             };
-            Finding::new(code, summary)
+            ReportedFinding::new(code, summary)
                 .with_evidence([place, format!("requests: {failed} of {total} failed ({miss})")])
                 .with_evidence(candidates(miss, *may_want_certificate).filter(|_| is_steady))
         }
@@ -32,7 +33,7 @@ pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> Finding
             let summary = format!("Full-size packets {way} {site} are lost, and smaller ones pass");
             let fate = if *head_arrives { "got a head, and then no body" } else { "got no answer" };
             let small = Hello::SMALL_SEGMENT;
-            Finding::new(code, summary)
+            ReportedFinding::new(code, summary)
                 .with_evidence([
                     direction.to_owned(),
                     place,
@@ -46,7 +47,7 @@ pub fn finding(code: Code, requests: &Requests, fault: &RequestFault) -> Finding
         RequestFault::HopLimit { answered } => {
             let summary =
                 format!("The metadata service at {site} answers, but its token never arrives");
-            Finding::new(code, summary).with_evidence([
+            ReportedFinding::new(code, summary).with_evidence([
                 place,
                 format!("GET without a token: {answered} of {answered} answered"),
                 format!("{name}: {failed} of {total} got no answer"),
@@ -73,7 +74,12 @@ fn candidates(miss: &Miss, may_want_certificate: bool) -> Option<&'static str> {
     }
 }
 
-fn intercepted(code: Code, requests: &Requests, reply: &HttpReply, mark: Option<&Mark>) -> Finding {
+fn intercepted(
+    code: Code,
+    requests: &Requests,
+    reply: &HttpReply,
+    mark: Option<&ServiceSignature>,
+) -> ReportedFinding {
     let (Requests { site, name, .. }, status, sender) = (requests, reply.status, &reply.sender);
     let is_certain = sender.gateway_error.is_some() || mark.is_some_and(|mark| mark.is_confirmed);
     let verb = if is_certain { "answers" } else { "seems to answer" };
@@ -86,14 +92,14 @@ fn intercepted(code: Code, requests: &Requests, reply: &HttpReply, mark: Option<
         (None, 300..400 | 403 | 451) => Some("that fits a block page or a portal".into()),
         (None, _) => None,
     };
-    Finding::new(code, summary)
+    ReportedFinding::new(code, summary)
         .with_evidence([answer])
         .with_evidence(sender.redirects_to.as_ref().map(|host| format!("it redirects to {host}")))
         .with_evidence(mark.map(|mark| format!("the service's own answer has {}", words(mark))))
         .with_evidence(kind)
 }
 
-fn words(mark: &Mark) -> String {
+fn words(mark: &ServiceSignature) -> String {
     let header = |(name, value): &(&str, &str)| match value.is_empty() {
         true => format!("the header {name}"),
         false => format!("{name}: {value}"),

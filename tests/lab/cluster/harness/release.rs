@@ -2,7 +2,7 @@
 
 use std::{env, fs, process::Command, thread};
 
-use nodeprobe::model::{Finding, Level, Report, Status};
+use nodeprobe::model::{Level, Report, ReportedFinding, Status};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -200,7 +200,7 @@ pub fn failures(report: &Report) -> Vec<&str> {
 /// A finding's summary, evidence and fix as one text.
 pub fn finding(report: &Report, code: &str) -> String {
     let found = report.findings.iter().find(|finding| finding.code == code);
-    let Finding { summary, evidence, fix, .. } =
+    let ReportedFinding { summary, evidence, fix, .. } =
         found.unwrap_or_else(|| panic!("no {code} in {:#?}", report.findings));
     format!("{summary}\n{}\n{fix}", evidence.join("\n"))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     diagnose::Verdict,
     diagnose::dns::{
-        DnsLog, Hints, Observed, judge,
+        DnsHistory, DnsLog, Observed, judge,
         tests::world::{self, Outcome},
     },
     model::{
@@ -34,7 +34,7 @@ pub enum Found<'a> {
 /// A round that has been run, and what it must give.
 pub struct Row {
     pub plan: Plan,
-    pub hints: Hints,
+    pub history: DnsHistory,
     pub observed: Observed,
     source: &'static str,
     is_right: fn(&[Found<'_>]) -> bool,
@@ -42,7 +42,7 @@ pub struct Row {
 
 impl Row {
     pub fn check(&self) -> Result<(), String> {
-        let causes = judge(&self.plan, &self.hints, &self.observed).verdict.causes;
+        let causes = judge(&self.plan, &self.history, &self.observed).verdict.causes;
         let found = causes.iter().map(|it| match (it.dns_cause().unwrap(), &it.target) {
             (cause, Some(target)) => Found::For(target, it.level, cause),
             (DnsCause::Servers { fault, .. }, None) => Found::Server(it.level, fault),
@@ -60,7 +60,7 @@ impl Row {
 /// A cluster, and the faults in it. Its targets are [`A`] and [`B`] unless told otherwise.
 pub struct Case {
     plan: Plan,
-    hints: Hints,
+    history: DnsHistory,
     faults: Vec<Fault>,
     edits: Vec<Box<Edit>>,
 }
@@ -70,7 +70,7 @@ type Edit = dyn Fn(&mut Observed);
 /// The servers are letters, as [`world::plan`] reads them.
 pub fn cluster(nameservers: &str, service: &str, pods: &str) -> Case {
     let plan = world::plan(nameservers, service, pods);
-    Case { plan, hints: Hints::default(), faults: Vec::new(), edits: Vec::new() }
+    Case { plan, history: DnsHistory::default(), faults: Vec::new(), edits: Vec::new() }
 }
 
 /// resolv.conf names the Service, which works.
@@ -100,8 +100,8 @@ impl Case {
         self.plan(|plan| plan.targets = names.iter().map(|name| Target::example(name)).collect())
     }
 
-    pub fn hints(self, hints: Hints) -> Self {
-        Self { hints, ..self }
+    pub fn history(self, history: DnsHistory) -> Self {
+        Self { history, ..self }
     }
 
     /// Every query that [`selects`] picks ends so. The first fault that picks a query decides.
@@ -144,8 +144,8 @@ impl Case {
     }
 
     pub fn verdict(self) -> Verdict {
-        let Row { plan, hints, observed, .. } = self.rows("", |_| true).swap_remove(0);
-        judge(&plan, &hints, &observed).verdict
+        let Row { plan, history, observed, .. } = self.rows("", |_| true).swap_remove(0);
+        judge(&plan, &history, &observed).verdict
     }
 
     /// Runs the round. Where no fault counts queries, it also runs with answers in other orders.
@@ -163,9 +163,15 @@ impl Case {
                 fault.times -= 1;
                 (fault.outcome.clone().unwrap_or_else(usual), fault.takes)
             };
-            let (mut observed, _) = world::observe(&self.plan, &self.hints, seed, answer);
+            let (mut observed, _) = world::observe(&self.plan, &self.history, seed, answer);
             self.edits.iter().for_each(|edit| edit(&mut observed));
-            Row { plan: self.plan.clone(), hints: self.hints.clone(), observed, source, is_right }
+            Row {
+                plan: self.plan.clone(),
+                history: self.history.clone(),
+                observed,
+                source,
+                is_right,
+            }
         };
         (0..orders).map(run).collect()
     }

@@ -3,7 +3,7 @@
 use super::case::{Found::*, *};
 use crate::{
     diagnose::dns::{
-        DnsLog, Hints,
+        DnsHistory, DnsLog,
         tests::world::{self, Run},
     },
     model::{DnsCause::*, Level::*, Question, ServerFault::*},
@@ -16,7 +16,7 @@ pub fn rows() -> Vec<Row> {
 fn loss() -> Vec<Row> {
     let service_name = || healthy().names(&["kubernetes.default.svc"]);
     let after_loss =
-        || healthy().hints(hints_after(|question| question.name.starts_with("kubernetes"), 2));
+        || healthy().history(history_after(|question| question.name.starts_with("kubernetes"), 2));
     rows! {
         healthy().sample_loses(1) => [],
         healthy().sample_loses(2) => [Server(Warning, Loss { lost: 2, .. })],
@@ -75,7 +75,7 @@ fn unsteady_upstream() -> Vec<Row> {
         at_pod(cluster("=", "o", "oo"), 2).lookup_loses(1)
             => [Server(Failure, UpstreamUnsteady { failed: 3, knows_pods: true })],
         at_pod(cluster("=", "o", "o"), 3) => [Server(Failure, UpstreamUnsteady { knows_pods: true, .. })],
-        cluster("=", "o", "oo").hints(Hints::in_turn(0)).lookup_loses(3).sample_loses(0)
+        cluster("=", "o", "oo").history(DnsHistory::in_turn(0)).lookup_loses(3).sample_loses(0)
             => [Server(Failure, UpstreamUnsteady { knows_pods: false, .. })],
         // Beside a warning about the servers, failures at the pods do not count.
         at_pod(cluster("o", "-", "oo"), 3) => [Server(Warning, ServiceBypassed { .. })],
@@ -126,7 +126,8 @@ fn uncached() -> Vec<Row> {
     let failing = |case: Case| case.all("uncached", SERVFAIL);
     // The fifth round after the finding is the first that does not ask again.
     let later = || {
-        healthy().hints(hints_after(|question| question.name.starts_with("nodeprobe"), usize::MAX))
+        healthy()
+            .history(history_after(|question| question.name.starts_with("nodeprobe"), usize::MAX))
     };
     rows! {
         failing(cluster("=", "o", "oo"))
@@ -155,9 +156,9 @@ fn uncached() -> Vec<Row> {
     }
 }
 
-/// An agent's hints after four rounds, each of which lost the first `times` queries that fit.
-fn hints_after(is_lost: fn(&Question) -> bool, times: usize) -> Hints {
-    (0..4).fold(Hints::default(), |hints, _| {
+/// An agent's history after four rounds, each of which lost the first `times` queries that fit.
+fn history_after(is_lost: fn(&Question) -> bool, times: usize) -> DnsHistory {
+    (0..4).fold(DnsHistory::default(), |history, _| {
         let mut left = times;
         let answer = |question: &Question| match is_lost(question) && left > 0 {
             true => {
@@ -166,6 +167,6 @@ fn hints_after(is_lost: fn(&Question) -> bool, times: usize) -> Hints {
             }
             false => world::as_addressed(question),
         };
-        Run::new(&world::plan("=", "o", "?"), &hints, 0, answer).hints
+        Run::new(&world::plan("=", "o", "?"), &history, 0, answer).history
     })
 }

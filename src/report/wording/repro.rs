@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use crate::model::{
-    Answer, Attempt, Change, Dial, Hello, Offer, Profile, ProxyKind, Question, Rcode, Recipe,
-    Sample, Target, Transport, Via, Way,
+    Answer, Attempt, Change, Destination, Dial, Hello, Offer, Profile, ProxyKind, Question, Rcode,
+    ReproCommand, Sample, Target, Transport, Via,
 };
 
 pub fn sample(destination: SocketAddr, name: &str, attempt: &Attempt) -> Sample {
@@ -33,18 +33,18 @@ pub fn sample(destination: SocketAddr, name: &str, attempt: &Attempt) -> Sample 
 }
 
 /// The command that does what this dial does, up to its request.
-pub fn recipe(target: &Target, dial: &Dial, verify: bool) -> Recipe {
+pub fn recipe(target: &Target, dial: &Dial, verify: bool) -> ReproCommand {
     let offer = match dial.hello {
-        None => return Recipe::Connect { address: dial.address },
+        None => return ReproCommand::Connect { address: dial.address },
         Some(Hello::POST_QUANTUM) => Offer::PostQuantum,
         Some(_) => Offer::Classical,
     };
-    Recipe::Handshake { way: way(target, dial.address), offer, verify }
+    ReproCommand::Handshake { way: way(target, dial.address), offer, verify }
 }
 
-pub fn request(target: &Target, address: SocketAddr) -> Option<Recipe> {
+pub fn request(target: &Target, address: SocketAddr) -> Option<ReproCommand> {
     let path = target.request.as_ref()?.path();
-    Some(Recipe::Request { way: way(target, address), tls: target.tls, path })
+    Some(ReproCommand::Request { way: way(target, address), tls: target.tls, path })
 }
 
 /// The commands for a blocked profile: OpenSSL's own where it sends that hello, or else nodeprobe.
@@ -53,12 +53,12 @@ pub fn of_profile(
     address: SocketAddr,
     profile: &Profile,
     cures: &[Change],
-) -> (Recipe, Recipe) {
+) -> (ReproCommand, ReproCommand) {
     let way = way(target, address);
-    let handshake = |offer| Recipe::Handshake { way: way.clone(), offer, verify: false };
+    let handshake = |offer| ReproCommand::Handshake { way: way.clone(), offer, verify: false };
     let fails = match profile.name {
         "openssl-4" if cures.first() == Some(&Change::NameFirst) => handshake(Offer::NameLast),
-        name => Recipe::Profile { way: way.clone(), client: name.to_owned() },
+        name => ReproCommand::Profile { way: way.clone(), client: name.to_owned() },
     };
     (fails, handshake(Offer::Classical))
 }
@@ -84,9 +84,9 @@ pub fn of_query(question: &Question, outcome: String, passed: bool) -> Sample {
     }
 }
 
-pub fn query(question: &Question) -> Recipe {
+pub fn query(question: &Question) -> ReproCommand {
     let (server, name) = (question.server, question.name.clone());
-    Recipe::Query {
+    ReproCommand::Query {
         server,
         name,
         record: record(question),
@@ -98,11 +98,11 @@ fn record(question: &Question) -> String {
     format!("{:?}", question.record).to_uppercase()
 }
 
-fn way(target: &Target, address: SocketAddr) -> Way {
+fn way(target: &Target, address: SocketAddr) -> Destination {
     let proxied = target.via != Via::Direct;
     let scheme = match &target.via {
         Via::Proxy(proxy) if proxy.kind != ProxyKind::Http => Some(proxy.kind.scheme().to_owned()),
         _ => None,
     };
-    Way { host: target.host.to_string(), port: target.port, address, proxied, scheme }
+    Destination { host: target.host.to_string(), port: target.port, address, proxied, scheme }
 }

@@ -6,9 +6,9 @@ use tokio::{sync::watch, time::Instant};
 
 /// The time by which the rounds have promised their next sign of life.
 #[derive(Clone)]
-pub struct Pulse(watch::Sender<Instant>);
+pub struct Watchdog(watch::Sender<Instant>);
 
-impl Pulse {
+impl Watchdog {
     pub fn new() -> Self {
         Self(watch::Sender::new(Instant::now() + MARGIN))
     }
@@ -17,7 +17,7 @@ impl Pulse {
         self.0.send_replace(Instant::now() + time + MARGIN);
     }
 
-    pub fn is_beating(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         Instant::now() <= *self.0.borrow()
     }
 }

@@ -12,7 +12,7 @@ use std::{
 
 /// Files, as they were just before they were read. `None` for one that was missing.
 #[derive(Default)]
-pub struct Stamps(BTreeMap<PathBuf, Option<Stamp>>);
+pub struct FileVersions(BTreeMap<PathBuf, Option<FileVersion>>);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum News {
@@ -22,18 +22,19 @@ pub enum News {
     Changed,
 }
 
-impl Stamps {
+impl FileVersions {
     /// How long a file stays [`News::Unsettled`].
     pub const SETTLING: Duration = Duration::from_millis(500);
 
     pub fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.0.extend(paths.into_iter().map(|path| (path.clone(), Stamp::of(&path))));
+        self.0.extend(paths.into_iter().map(|path| (path.clone(), FileVersion::of(&path))));
     }
 
     pub fn news(&self) -> News {
-        let now = self.0.iter().map(|(path, then)| (Stamp::of(path), then));
+        let now = self.0.iter().map(|(path, then)| (FileVersion::of(path), then));
         let changed: Vec<_> = now.filter(|(now, then)| now != *then).map(|(now, _)| now).collect();
-        let is_fresh = |stamp: &Stamp| stamp.written.elapsed().is_ok_and(|it| it < Self::SETTLING);
+        let is_fresh =
+            |stamp: &FileVersion| stamp.written.elapsed().is_ok_and(|it| it < Self::SETTLING);
         match changed.iter().flatten().any(is_fresh) {
             true => News::Unsettled,
             false if changed.is_empty() => News::None,
@@ -43,13 +44,13 @@ impl Stamps {
 
     /// A pipe, as from the shell's `<(...)`, gives its text only once, and may never end.
     pub fn a_pipe(&self) -> Option<&Path> {
-        let is_pipe = |stamp: &Option<Stamp>| stamp.as_ref().is_some_and(|it| it.is_pipe);
+        let is_pipe = |stamp: &Option<FileVersion>| stamp.as_ref().is_some_and(|it| it.is_pipe);
         self.0.iter().find(|(_, stamp)| is_pipe(stamp)).map(|(path, _)| path.as_path())
     }
 }
 
 #[derive(PartialEq, Eq)]
-struct Stamp {
+struct FileVersion {
     identity: [u64; 3],
     written: SystemTime,
     /// The inode's own time, which `cp -p` cannot set back.
@@ -57,7 +58,7 @@ struct Stamp {
     is_pipe: bool,
 }
 
-impl Stamp {
+impl FileVersion {
     fn of(path: &Path) -> Option<Self> {
         let file = fs::metadata(path).ok()?;
         Some(Self {

@@ -11,7 +11,7 @@ use crate::{
         endpoint::{self, Connections, HistoryUpdate, ProbePlanner, TargetHistory, Time},
     },
     model::{
-        Cause, Check, ClientResult, Diagnosed, DnsDetails, Plan, Subject, Target, TargetDetails,
+        Cause, Check, ClientResult, DnsDetails, Finding, Plan, Subject, Target, TargetDetails,
         Topic,
     },
     report::wording,
@@ -19,13 +19,13 @@ use crate::{
 
 /// What a monitor watches. A report has them in this order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Watched {
+pub enum MonitorId {
     Dns,
     Target(String),
     Node,
 }
 
-impl Watched {
+impl MonitorId {
     pub fn all_in(plan: &Plan) -> impl Iterator<Item = Self> {
         let targets = plan.targets.iter().map(|target| Self::Target(target.name.clone()));
         [Self::Dns].into_iter().chain(targets).chain([Self::Node])
@@ -33,20 +33,20 @@ impl Watched {
 }
 
 #[derive(Debug)]
-pub struct Word {
+pub struct RoundResult {
     /// When its round began.
     pub began: Option<Timestamp>,
     /// Each with the topics whose findings explain it.
     pub lines: Vec<(Check, &'static [Topic])>,
     /// Shared with the tracker and the board, as hundreds of targets may have one each.
-    pub findings: Vec<Rc<Diagnosed>>,
+    pub findings: Vec<Rc<Finding>>,
     /// Findings that an override silenced.
-    pub ignored: Vec<Diagnosed>,
+    pub ignored: Vec<Finding>,
     pub judged: BTreeSet<Subject>,
-    pub facts: Facts,
+    pub measurements: Measurements,
     pub clients: Vec<Arc<ClientResult>>,
     /// Attempts that the probe's own limits spoilt, those that were made again included.
-    pub spoilt: usize,
+    pub local_errors: usize,
     /// Some of them stayed spoilt.
     pub has_gaps: bool,
     /// All that the monitor was asked to check came to a verdict.
@@ -57,21 +57,21 @@ pub struct Word {
 
 /// The raw observations that the metrics are made from.
 #[derive(Debug)]
-pub enum Facts {
+pub enum Measurements {
     Dns(Vec<DnsDetails>),
     Target(TargetDetails),
     Node,
 }
 
-impl Word {
+impl RoundResult {
     pub fn of_dns(mut judged: dns::Judged, observed: &dns::Observed, plan: &Plan) -> Self {
         for finding in &mut judged.verdict.causes {
             if let Cause::Dns(cause) = &finding.cause {
-                finding.leads = wording::dns_leads(cause).into();
+                finding.repro = wording::dns_repro(cause).into();
             }
         }
-        let word = Self::new(judged.verdict, Facts::Dns(judged.details), plan);
-        Self { is_whole: judged.is_whole, ..word.with_spoilt(observed.spoilt()) }
+        let result = Self::new(judged.verdict, Measurements::Dns(judged.details), plan);
+        Self { is_whole: judged.is_whole, ..result.with_local_errors(observed.local_errors()) }
     }
 
     pub fn of_target(
@@ -91,21 +91,24 @@ impl Word {
         let (update, addresses) = endpoint::judge(&planner, &connections.log, time, &mut verdict);
         let has = |topic| verdict.judged.contains(&Subject::of(&target.name, topic));
         let is_whole = has(Topic::Path) && (target.request.is_none() || has(Topic::Request));
-        let spoilt =
-            connections.log.observations().filter(|(_, attempt)| attempt.is_void()).count();
+        let local_errors =
+            connections.log.observations().filter(|(_, attempt)| attempt.is_local_error()).count();
         let details = TargetDetails { addresses: addresses.into(), ..unchecked(target) };
-        let word = Self::new(verdict, Facts::Target(details), plan);
-        (Self { is_whole, ..word.with_spoilt(spoilt) }, update)
+        let result = Self::new(verdict, Measurements::Target(details), plan);
+        (Self { is_whole, ..result.with_local_errors(local_errors) }, update)
     }
 
     /// For a target that had no address to try.
     pub fn of_skipped(target: &Target, plan: &Plan) -> Self {
         let mut verdict = Verdict::default();
         endpoint::skip(target, &mut verdict);
-        Self { is_whole: false, ..Self::new(verdict, Facts::Target(unchecked(target)), plan) }
+        Self {
+            is_whole: false,
+            ..Self::new(verdict, Measurements::Target(unchecked(target)), plan)
+        }
     }
 
-    pub(super) fn new(verdict: Verdict, facts: Facts, plan: &Plan) -> Self {
+    pub(super) fn new(verdict: Verdict, measurements: Measurements, plan: &Plan) -> Self {
         let Verdict { mut lines, causes, judged } = verdict;
         lines.shrink_to_fit();
         let (findings, ignored) = policy::apply(plan, causes);
@@ -115,9 +118,9 @@ impl Word {
             findings: findings.into_iter().map(Rc::new).collect(),
             ignored,
             judged,
-            facts,
+            measurements,
             clients: Vec::new(),
-            spoilt: 0,
+            local_errors: 0,
             has_gaps: false,
             is_whole: true,
             rests_on_silence: false,
@@ -126,22 +129,22 @@ impl Word {
 
     /// Takes in the verdict of a later inquiry into the same subject.
     pub(super) fn add(&mut self, verdict: Verdict, plan: &Plan) {
-        let later = Self::new(verdict, Facts::Node, plan);
+        let later = Self::new(verdict, Measurements::Node, plan);
         self.findings.extend(later.findings);
         self.ignored.extend(later.ignored);
         self.judged.extend(later.judged);
     }
 
-    pub fn watched(&self) -> Watched {
-        match &self.facts {
-            Facts::Dns(_) => Watched::Dns,
-            Facts::Target(details) => Watched::Target(details.name.clone()),
-            Facts::Node => Watched::Node,
+    pub fn id(&self) -> MonitorId {
+        match &self.measurements {
+            Measurements::Dns(_) => MonitorId::Dns,
+            Measurements::Target(details) => MonitorId::Target(details.name.clone()),
+            Measurements::Node => MonitorId::Node,
         }
     }
 
-    pub(super) fn with_spoilt(self, spoilt: usize) -> Self {
-        Self { spoilt, has_gaps: spoilt > 0, ..self }
+    pub(super) fn with_local_errors(self, local_errors: usize) -> Self {
+        Self { local_errors, has_gaps: local_errors > 0, ..self }
     }
 }
 

@@ -2,24 +2,24 @@
 
 use crate::{
     model::{
-        DnsCause, Leads, QueryTally, Question, RecordType, Reproduction, ResponseKind, Server,
+        DnsCause, QueryTally, Question, RecordType, ReproInfo, Reproduction, ResponseKind, Server,
         StepResult, Transport, Walk,
     },
-    report::wording::leads::{of_query, query},
+    report::wording::repro::{of_query, query},
 };
 
 /// Empty where no single query fails every time. The DNS monitor adds the time and the source.
-pub fn of(cause: &DnsCause) -> Leads {
-    let leads = match cause {
-        DnsCause::NameNotFound { walk, counts } => of_walk(walk).map(|mut leads| {
+pub fn of(cause: &DnsCause) -> ReproInfo {
+    let repro = match cause {
+        DnsCause::NameNotFound { walk, counts } => of_walk(walk).map(|mut repro| {
             let knowing = counts.iter().find(|it| it.exists > 0 && it.missing == 0);
-            if let (Some(pair), Some(knowing)) = (&mut leads.reproduce, knowing) {
+            if let (Some(pair), Some(knowing)) = (&mut repro.reproduce, knowing) {
                 let (server, record) = (knowing.server.address, knowing.record);
                 let name = walk.name.trim_end_matches('.').to_owned();
                 pair.passes =
                     Some(query(&Question { server, transport: walk.transport, record, name }));
             }
-            leads
+            repro
         }),
         DnsCause::ProxyNotFound { walk, .. } | DnsCause::OnlyAaaaAnswered { walk, .. } => {
             of_walk(walk)
@@ -30,14 +30,14 @@ pub fn of(cause: &DnsCause) -> Leads {
         DnsCause::SuffixFailing { server, result, .. } => of_step(result, *server, Transport::Udp),
         _ => None,
     };
-    leads.unwrap_or_default()
+    repro.unwrap_or_default()
 }
 
-fn of_walk(walk: &Walk) -> Option<Leads> {
+fn of_walk(walk: &Walk) -> Option<ReproInfo> {
     of_step(walk.decisive()?, walk.server, walk.transport)
 }
 
-fn of_step(result: &StepResult, server: Server, transport: Transport) -> Option<Leads> {
+fn of_step(result: &StepResult, server: Server, transport: Transport) -> Option<ReproInfo> {
     let asked = [(RecordType::A, &result.a), (RecordType::Aaaa, &result.aaaa)];
     let asked = asked.map(|(record, tally)| {
         (Question { server: server.address, transport, record, name: result.name.clone() }, tally)
@@ -50,7 +50,7 @@ fn of_step(result: &StepResult, server: Server, transport: Transport) -> Option<
     let sample = |(question, tally): &(Question, &QueryTally)| {
         of_query(question, tally.to_string(), tally.kind == ResponseKind::Answered)
     };
-    Some(Leads {
+    Some(ReproInfo {
         location: None,
         attempts: [failed].into_iter().chain(passed).map(sample).collect(),
         reproduce: Some(Box::new(Reproduction {

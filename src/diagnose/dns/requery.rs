@@ -5,7 +5,7 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    lookup::{LookedUp, needs_other_dns},
+    lookup::{LookupResult, needs_other_dns},
     series::{DnsLog, is_failure, most_informative, stalled_or, usable},
     step::{LookupOutcome, SearchStep},
 };
@@ -15,8 +15,8 @@ use crate::model::{
 };
 
 /// Chooses the queries that follow a lookup.
-pub struct Poll<'a> {
-    lookup: &'a LookedUp,
+pub struct Requery<'a> {
+    lookup: &'a LookupResult,
     plan: &'a DnsPlan,
     /// The full name that the lookup found, or should have found.
     name: String,
@@ -29,7 +29,7 @@ pub struct Poll<'a> {
 
 /// What the further queries showed.
 #[derive(Clone, Debug, Default)]
-pub struct Polled {
+pub struct RequeryResult {
     pub(super) name: String,
     pub(super) counts: Vec<ExistenceCounts>,
     pub(super) addresses: Vec<IpAddr>,
@@ -41,9 +41,9 @@ pub struct Polled {
     pub(super) second_times: Vec<Option<[Duration; 2]>>,
 }
 
-impl<'a> Poll<'a> {
+impl<'a> Requery<'a> {
     /// `None` if there is nothing to ask.
-    pub fn new(lookup: &'a LookedUp, plan: &'a DnsPlan, is_thorough: bool) -> Option<Self> {
+    pub fn new(lookup: &'a LookupResult, plan: &'a DnsPlan, is_thorough: bool) -> Option<Self> {
         let found = lookup.found();
         let is_denied = lookup.as_is().is_some_and(|step| step.outcome == LookupOutcome::NotFound);
         let is_half_denied = found.is_some_and(|step| {
@@ -97,7 +97,7 @@ impl<'a> Poll<'a> {
     }
 
     /// `lag` is how long this process was held up meanwhile, which is not the server's time.
-    pub fn finish(&self, log: &DnsLog, lag: Duration) -> Polled {
+    pub fn finish(&self, log: &DnsLog, lag: Duration) -> RequeryResult {
         let servers = self.servers_to_ask(log);
         let counts = servers.iter().flat_map(|(server, _)| {
             self.records.iter().map(|&record| self.count(*server, record, log))
@@ -109,7 +109,8 @@ impl<'a> Poll<'a> {
         let losses = repeats().filter(|answer| is_failure(answer)).count();
 
         let edns = log.observations().filter(|(query, _)| query.manner == Manner::Edns);
-        let edns: Vec<_> = edns.map(|(_, answer)| answer).filter(|it| !it.is_void()).collect();
+        let edns: Vec<_> =
+            edns.map(|(_, answer)| answer).filter(|it| !it.is_local_error()).collect();
         let plain_is_clean = self
             .records
             .first()
@@ -122,7 +123,7 @@ impl<'a> Poll<'a> {
             let first = log.observation(&query).filter(|answer| usable(answer).is_some())?;
             Some(first.halves().map(|answer| answer.duration.saturating_sub(lag)))
         });
-        Polled {
+        RequeryResult {
             name: self.name.clone(),
             addresses: addresses.collect(),
             losses: if repeats().any(|answer| usable(answer).is_some()) { losses } else { 0 },

@@ -9,7 +9,7 @@ use crate::{cluster::watch::View, model::ResolvConf};
 
 /// Everything outside the config that a plan depends on, at one moment.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct Environment {
     pub resolv_conf: ResolvConf,
     pub hosts: Arc<Hosts>,
     pub variables: Arc<Variables>,
@@ -19,7 +19,7 @@ pub struct Surroundings {
     pub today: Date,
 }
 
-impl Surroundings {
+impl Environment {
     /// Whether this is a pod. The kubelet sets the variable in every one.
     pub fn is_in_cluster(&self) -> bool {
         self.cluster.is_some() || self.variables.get("KUBERNETES_SERVICE_HOST").is_some()

@@ -4,28 +4,28 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::Word;
+use super::RoundResult;
 use crate::{
     diagnose::{dns::DnsLog, fault::Attempts},
     model::{
-        Answer, Attempt, Code, Details, Diagnosed, Dial, DnsPlan, Finding, Hello, Leads, Plan,
-        Purpose, Question, Rcode, Recipe, Reproduction, Sample, Step, Survey, Target, Topic,
-        Transport,
+        Answer, Attempt, Code, Details, Dial, DnsPlan, Finding, Hello, Plan, Purpose, Question,
+        Rcode, ReportedFinding, ReproCommand, ReproInfo, Reproduction, Sample, Step, Survey,
+        Target, Topic, Transport,
     },
     probe,
-    report::wording::leads,
+    report::wording::repro,
 };
 
 /// Gives each DNS finding a question that never passed, and the most like one that did.
-pub fn quote_queries(word: &mut Word, log: &DnsLog, plan: &DnsPlan, began: Timestamp) {
-    for finding in word.findings.iter_mut().map(Rc::make_mut) {
+pub fn quote_queries(result: &mut RoundResult, log: &DnsLog, plan: &DnsPlan, began: Timestamp) {
+    for finding in result.findings.iter_mut().map(Rc::make_mut) {
         let topic = finding.subject().topic;
-        if finding.leads.reproduce.is_some() {
-            add_control(finding.leads_mut(), log);
+        if finding.repro.reproduce.is_some() {
+            add_control(finding.repro_mut(), log);
         } else if matches!(topic, Topic::Resolver | Topic::DnsTransport) {
             quote_servers(finding, log, plan);
         }
-        for sample in &mut finding.leads_mut().attempts {
+        for sample in &mut finding.repro_mut().attempts {
             sample.time = Some(began);
             sample.source_address = probe::source_for(sample.destination);
         }
@@ -33,18 +33,18 @@ pub fn quote_queries(word: &mut Word, log: &DnsLog, plan: &DnsPlan, began: Times
 }
 
 /// For a name that fails: another that the same server resolves.
-fn add_control(leads: &mut Leads, log: &DnsLog) {
-    let Some(pair) = leads.reproduce.as_mut().filter(|pair| pair.passes.is_none()) else { return };
-    let Recipe::Query { server, tcp, .. } = pair.fails else { return };
+fn add_control(repro: &mut ReproInfo, log: &DnsLog) {
+    let Some(pair) = repro.reproduce.as_mut().filter(|pair| pair.passes.is_none()) else { return };
+    let ReproCommand::Query { server, tcp, .. } = pair.fails else { return };
     let distance =
         |good: &Question| (good.server != server, (good.transport == Transport::Tcp) != tcp);
     if let Some((good, answer)) = steady(log, true).min_by_key(|(good, _)| distance(good)) {
-        pair.passes = Some(leads::query(good));
-        leads.attempts.push(leads::of_answer(good, answer));
+        pair.passes = Some(repro::query(good));
+        repro.attempts.push(repro::of_answer(good, answer));
     }
 }
 
-fn quote_servers(finding: &mut Diagnosed, log: &DnsLog, plan: &DnsPlan) {
+fn quote_servers(finding: &mut Finding, log: &DnsLog, plan: &DnsPlan) {
     let at_fault = match finding.code() {
         Code::DnsReplicaFailing => plan.pods.addresses(),
         Code::DnsServiceUnreachable | Code::DnsNoEndpoints => &plan.service_ips,
@@ -60,18 +60,18 @@ fn quote_servers(finding: &mut Diagnosed, log: &DnsLog, plan: &DnsPlan) {
     });
     let Some((_, failed, passed)) = pairs.min_by_key(|(rank, ..)| *rank) else { return };
     let quoted = [failed].into_iter().chain(passed);
-    finding.leads_mut().attempts =
-        quoted.map(|(asked, answer)| leads::of_answer(asked, answer)).collect();
-    finding.leads_mut().reproduce = Some(Box::new(Reproduction {
-        fails: leads::query(failed.0),
-        passes: passed.map(|(good, _)| leads::query(good)),
+    finding.repro_mut().attempts =
+        quoted.map(|(asked, answer)| repro::of_answer(asked, answer)).collect();
+    finding.repro_mut().reproduce = Some(Box::new(Reproduction {
+        fails: repro::query(failed.0),
+        passes: passed.map(|(good, _)| repro::query(good)),
     }));
 }
 
 /// The questions that drew NOERROR every time, or those that never did.
 fn steady(log: &DnsLog, passed: bool) -> impl Iterator<Item = (&Question, &Answer)> {
     let answers = || {
-        let measured = log.observations().filter(|(_, answer)| !answer.is_void());
+        let measured = log.observations().filter(|(_, answer)| !answer.is_local_error());
         measured.map(|(query, answer)| (&query.question, answer))
     };
     let passes = |it: &Answer| it.outcome.as_ref().is_ok_and(|own| own.rcode == Rcode::NoError);
@@ -81,13 +81,14 @@ fn steady(log: &DnsLog, passed: bool) -> impl Iterator<Item = (&Question, &Answe
 }
 
 /// Where nothing passes at a finding's own target, a handshake with another is the contrast.
-pub fn borrow_contrast(findings: &mut [Finding], details: &Details, plan: &Plan) {
-    let lacks =
-        |pair: &Reproduction| pair.passes.is_none() && !matches!(pair.fails, Recipe::Query { .. });
+pub fn borrow_contrast(findings: &mut [ReportedFinding], details: &Details, plan: &Plan) {
+    let lacks = |pair: &Reproduction| {
+        pair.passes.is_none() && !matches!(pair.fails, ReproCommand::Query { .. })
+    };
     let mut lacking = findings
         .iter_mut()
-        .filter(|finding| finding.leads.reproduce.as_deref().is_some_and(lacks))
-        .filter_map(|finding| finding.leads_mut().reproduce.as_mut())
+        .filter(|finding| finding.repro.reproduce.as_deref().is_some_and(lacks))
+        .filter_map(|finding| finding.repro_mut().reproduce.as_mut())
         .peekable();
     if lacking.peek().is_none() {
         return;
@@ -98,54 +99,54 @@ pub fn borrow_contrast(findings: &mut [Finding], details: &Details, plan: &Plan)
             dial.hello == Some(Hello::CLASSICAL) && attempt.hello_crossed()
         })?;
         let target = plan.target(&own.name)?;
-        Some(leads::recipe(target, dial, false))
+        Some(repro::recipe(target, dial, false))
     });
     lacking.for_each(|pair| pair.passes.clone_from(&working));
 }
 
-pub fn quote(finding: &mut Diagnosed, topic: Topic, target: &Target, attempts: &Attempts<'_>) {
-    finding.leads_mut().attempts = samples(attempts);
+pub fn quote(finding: &mut Finding, topic: Topic, target: &Target, attempts: &Attempts<'_>) {
+    finding.repro_mut().attempts = samples(attempts);
     let lost_hello = attempts.steady_failure(|own| !own.hello_crossed());
     let loses_only_the_response = finding.code() == Code::PathMtuBlackHole && lost_hello.is_none();
     let (fails, passes) = match topic {
         Topic::Certificate => {
             let is_refused = |own: &Attempt| own.failure_at(Step::Certificate).is_some();
             let Some((dial, _)) = attempts.steady_failure(is_refused) else { return };
-            (leads::recipe(target, dial, true), Some(leads::recipe(target, dial, false)))
+            (repro::recipe(target, dial, true), Some(repro::recipe(target, dial, false)))
         }
         _ if topic == Topic::Request || loses_only_the_response => {
             let failed = attempts.iter().find(|(_, own)| own.failure_at(Step::Request).is_some());
             let Some((dial, _)) = failed else { return };
-            let Some(request) = leads::request(target, dial.address) else { return };
-            (request, Some(leads::recipe(target, dial, false)))
+            let Some(request) = repro::request(target, dial.address) else { return };
+            (request, Some(repro::recipe(target, dial, false)))
         }
         // The server lacks only this probe's ciphers, so OpenSSL would get through.
         _ if finding.code() == Code::TlsHandshakeFailed && attempts.needs_older_ciphers => return,
         _ => {
             let Some((dial, attempt)) = lost_hello else { return };
-            let connect = Recipe::Connect { address: dial.address };
+            let connect = ReproCommand::Connect { address: dial.address };
             let connects = attempt.failure_at(Step::Connect).is_none().then_some(connect);
-            let other = attempts.contrast(dial).map(|other| leads::recipe(target, other, false));
-            (leads::recipe(target, dial, false), other.or(connects))
+            let other = attempts.contrast(dial).map(|other| repro::recipe(target, other, false));
+            (repro::recipe(target, dial, false), other.or(connects))
         }
     };
-    finding.leads_mut().reproduce = Some(Box::new(Reproduction { fails, passes }));
+    finding.repro_mut().reproduce = Some(Box::new(Reproduction { fails, passes }));
 }
 
 pub fn quote_profiles(
-    finding: &mut Diagnosed,
+    finding: &mut Finding,
     target: &Target,
     survey: &Survey,
     usual: &Attempts<'_>,
 ) {
     let losses =
         || survey.outcomes.iter().filter_map(|(own, outcome)| Some((*own, outcome.loss()?)));
-    let lost = losses().map(|(own, loss)| leads::sample(survey.address, own.name, &loss.sample));
-    finding.leads_mut().attempts = lost.chain(samples(usual)).collect();
+    let lost = losses().map(|(own, loss)| repro::sample(survey.address, own.name, &loss.sample));
+    finding.repro_mut().attempts = lost.chain(samples(usual)).collect();
     let pairs =
-        losses().map(|(own, loss)| leads::of_profile(target, survey.address, own, &loss.cures));
-    let pair = pairs.min_by_key(|(fails, _)| matches!(fails, Recipe::Profile { .. }));
-    finding.leads_mut().reproduce =
+        losses().map(|(own, loss)| repro::of_profile(target, survey.address, own, &loss.cures));
+    let pair = pairs.min_by_key(|(fails, _)| matches!(fails, ReproCommand::Profile { .. }));
+    finding.repro_mut().reproduce =
         pair.map(|(fails, passes)| Box::new(Reproduction { fails, passes: Some(passes) }));
 }
 
@@ -153,7 +154,7 @@ pub fn quote_profiles(
 fn samples(attempts: &Attempts<'_>) -> Vec<Sample> {
     let sample = |(dial, attempt): (&Dial, &Attempt)| {
         let name = dial.hello.map(|hello| hello.to_string()).unwrap_or_default();
-        let mut sample = leads::sample(dial.address, &name, attempt);
+        let mut sample = repro::sample(dial.address, &name, attempt);
         if dial.purpose == Purpose::SmallSegments {
             sample.sent = format!("{} in {}-byte segments", sample.sent, Hello::SMALL_SEGMENT);
         }

@@ -5,27 +5,27 @@ use std::net::SocketAddr;
 use super::round::Judged;
 use crate::{
     diagnose::{Coverage, ROUNDS_TO_CLEAR},
-    model::{Diagnosed, DnsCause, ServerFault, Subject, Topic},
+    model::{DnsCause, Finding, ServerFault, Subject, Topic},
 };
 
 /// The default asks everything, as `check` does.
 #[derive(Clone, Debug, Default)]
-pub struct Hints {
+pub struct DnsHistory {
     pub(super) coverage: Coverage,
     /// DNS pods that failed last time.
     pub(super) suspect_pods: Vec<SocketAddr>,
     /// Makes this round's made-up names unlike any other's.
     pub(super) nonce: u32,
     /// The last finding on made-up names, which stands until they are asked again.
-    pub(super) uncached: Option<Diagnosed>,
+    pub(super) uncached: Option<Finding>,
     rounds: usize,
     /// For how many more rounds to repeat every lookup, to sample loss, and to ask made-up names.
-    polling: usize,
+    requerying: usize,
     sampling: usize,
     uncached_checks: usize,
 }
 
-impl Hints {
+impl DnsHistory {
     pub fn first(nonce: u32) -> Self {
         Self { nonce, ..Self::default() }
     }
@@ -36,14 +36,14 @@ impl Hints {
             judged.verdict.causes.iter().find(|found| found.dns_cause().is_some_and(is_it))
         };
         let uncached = find(|cause| matches!(cause, DnsCause::UncachedNamesFailing { .. }));
-        let polled = find(|cause| {
+        let requeried = find(|cause| {
             matches!(cause, DnsCause::AnswersDisagree { .. } | DnsCause::EdnsFailing { .. })
         });
         let loss = find(|cause| {
             let DnsCause::Servers { fault, .. } = cause else { return false };
             matches!(fault, ServerFault::Loss { .. } | ServerFault::UpstreamUnsteady { .. })
         });
-        let was_polled = judged.verdict.judged.contains(&Subject::node_wide(Topic::Answers));
+        let was_requeried = judged.verdict.judged.contains(&Subject::node_wide(Topic::Answers));
         // Each of the good rounds that clear a finding has to look for it.
         let renew = |is_needed, left: usize| {
             if is_needed { ROUNDS_TO_CLEAR } else { left.saturating_sub(1) }
@@ -54,9 +54,9 @@ impl Hints {
             nonce: self.nonce.wrapping_add(1),
             uncached: uncached.cloned(),
             rounds: self.rounds.wrapping_add(1),
-            polling: renew(
-                polled.is_some(),
-                self.polling + usize::from(self.polling > 0 && !was_polled),
+            requerying: renew(
+                requeried.is_some(),
+                self.requerying + usize::from(self.requerying > 0 && !was_requeried),
             ),
             sampling: renew(loss.is_some(), self.sampling),
             uncached_checks: renew(
@@ -68,7 +68,7 @@ impl Hints {
 
     /// Whether names that resolve well are asked again too.
     pub fn is_thorough(&self) -> bool {
-        self.is_due() || self.polling > 0 || self.was_lossy()
+        self.is_due() || self.requerying > 0 || self.was_lossy()
     }
 
     pub(super) fn asks_uncached(&self) -> bool {

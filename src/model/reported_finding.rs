@@ -1,0 +1,178 @@
+//! A named cause, and how much it matters.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Code, Fix, Level, ReproInfo, Topic, printable};
+
+/// One cause, with its evidence and its fix. Identified by its code and target.
+///
+/// The long parts are shared between copies, since every report of the agent copies every finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReportedFinding {
+    /// Text, so that the report of a newer agent can be read. See [`ReportedFinding::known_code`].
+    pub code: String,
+    pub level: Level,
+    /// An override lowered it from a failure. That quiets its alert, and workloads still fail.
+    #[serde(skip)]
+    pub is_lowered: bool,
+    /// `None` when the cause is node-wide.
+    pub target: Option<String>,
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub evidence: Arc<Vec<String>>,
+    #[serde(default)]
+    pub fix: Arc<Fix>,
+    /// Only from an agent: when it was first seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// Only in a report's `cleared`: when it was cleared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    #[serde(flatten)]
+    pub repro: Arc<ReproInfo>,
+}
+
+impl ReportedFinding {
+    /// A node-wide finding with the catalogue's level and fix.
+    pub fn new(code: Code, summary: impl AsRef<str>) -> Self {
+        let entry = code.entry();
+        Self {
+            code: entry.name.to_owned(),
+            level: entry.level,
+            is_lowered: false,
+            target: None,
+            summary: printable(summary.as_ref()),
+            evidence: Arc::default(),
+            fix: Fix::new(entry.fix, entry.owner).into(),
+            since: None,
+            until: None,
+            repro: Arc::default(),
+        }
+    }
+
+    pub fn about(mut self, target: &str) -> Self {
+        self.target = Some(target.to_owned());
+        self
+    }
+
+    pub fn at_level(mut self, level: Level) -> Self {
+        self.level = level;
+        self
+    }
+
+    pub fn with_evidence<S: AsRef<str>>(mut self, lines: impl IntoIterator<Item = S>) -> Self {
+        let room = MAX_EVIDENCE_LINES.saturating_sub(self.evidence.len());
+        self.evidence_mut()
+            .extend(lines.into_iter().take(room).map(|line| printable(line.as_ref())));
+        self
+    }
+
+    /// Adds the lines of the other's evidence that it lacks.
+    pub fn with_new_evidence(self, other: &Self) -> Self {
+        let known = Arc::clone(&self.evidence);
+        self.with_evidence(other.evidence.iter().filter(|line| !known.contains(line)))
+    }
+
+    pub fn evidence_mut(&mut self) -> &mut Vec<String> {
+        Arc::make_mut(&mut self.evidence)
+    }
+
+    pub fn fix_mut(&mut self) -> &mut Fix {
+        Arc::make_mut(&mut self.fix)
+    }
+
+    pub fn repro_mut(&mut self) -> &mut ReproInfo {
+        Arc::make_mut(&mut self.repro)
+    }
+
+    /// Puts advice for this very case before the catalogue's general fix.
+    pub fn with_first_step(mut self, advice: impl AsRef<str>) -> Self {
+        self.fix_mut().first_steps.insert(0, printable(advice.as_ref()));
+        self
+    }
+
+    /// Whether it is a failure, or would be one but for an override.
+    pub fn breaks_workloads(&self) -> bool {
+        self.level == Level::Failure || self.is_lowered
+    }
+
+    pub fn known_code(&self) -> Option<Code> {
+        Code::from_name(&self.code)
+    }
+
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.name()
+    }
+
+    /// What the finding is a verdict on; `None` for a code that this release does not know.
+    pub fn subject(&self) -> Option<Subject> {
+        Some(Subject::answered_by(self.known_code()?, self.target.clone()))
+    }
+
+    /// Equal for the findings of different targets that one change would cure.
+    pub fn remedy(&self) -> impl Ord {
+        // Each target may have a different feature of a hello blocked.
+        let feature = self.is(Code::TlsClientBlocked).then_some(&self.fix);
+        (&self.code, self.repro.location.as_ref().map(|hops| (hops.after, hops.before)), feature)
+    }
+
+    /// Adds it to `findings`, or its evidence to the one there with the same code and target.
+    pub fn merge_into(self, findings: &mut Vec<Self>) {
+        let same = |known: &&mut Self| known.code == self.code && known.target == self.target;
+        let Some(known) = findings.iter_mut().find(same) else { return findings.push(self) };
+        *known = known.clone().at_level(known.level.max(self.level)).with_new_evidence(&self);
+        known.is_lowered |= self.is_lowered;
+    }
+}
+
+/// Something a round can judge. Its verdict may change while it stays broken.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Subject {
+    pub topic: Topic,
+    pub target: Option<String>,
+}
+
+impl Subject {
+    /// What a finding with this code and target is a verdict on.
+    pub fn answered_by(code: Code, target: Option<String>) -> Self {
+        let topic = match (code, &target) {
+            // Loss that belongs to no target was seen on the way to a nameserver.
+            (Code::IntermittentFailure, None) => Topic::Resolver,
+            // A proxy that wants other credentials refuses every target.
+            (Code::ProxyRefused, None) => Topic::Proxy,
+            (code, _) => code.entry().topic,
+        };
+        Self { topic, target }
+    }
+
+    pub fn node_wide(topic: Topic) -> Self {
+        Self { topic, target: None }
+    }
+
+    pub fn of(target: &str, topic: Topic) -> Self {
+        Self { topic, target: Some(target.to_owned()) }
+    }
+}
+
+const MAX_EVIDENCE_LINES: usize = 32;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_findings_with_one_code_and_target_are_merged() {
+        let mut findings = Vec::new();
+        for (target, line) in [("a", "one"), ("b", "two"), ("a", "one"), ("a", "three")] {
+            let finding =
+                ReportedFinding::new(Code::TcpRefused, "").about(target).with_evidence([line]);
+            finding.merge_into(&mut findings);
+        }
+        let evidence: Vec<_> = findings.iter().map(|finding| finding.evidence.join(" ")).collect();
+        assert_eq!(evidence, ["one three", "two"]);
+    }
+}
