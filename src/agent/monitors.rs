@@ -1,4 +1,4 @@
-//! Keeps a monitor running for each subject of the plan, and posts each result as it comes.
+//! Keeps a monitor running for each subject of the plan, and stores each result as it comes.
 
 use std::{cell::Cell, collections::BTreeMap, rc::Rc, time::Duration};
 
@@ -24,11 +24,11 @@ use crate::{
 pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher) {
     plans.settle().await;
     let plan = Rc::new(plans.plan());
-    let (watchdog, patience) = (publisher.watchdog.clone(), Rc::<Cell<Duration>>::default());
-    let shared = Rc::clone(&patience);
+    let (watchdog, time_limit) = (publisher.watchdog.clone(), Rc::<Cell<Duration>>::default());
+    let shared = Rc::clone(&time_limit);
     let context = ProbeContext::new(move || watchdog.expect_within(shared.get()));
     let mut monitors = Monitors {
-        patience,
+        time_limit,
         plans,
         plan,
         ticker: Ticker::new(interval, Instant::now()),
@@ -49,7 +49,7 @@ pub async fn run(mut plans: impl Plans, interval: Duration, publisher: Publisher
         );
         monitors.publish_if_due(now);
         tokio::select! {
-            Some(ended) = rounds.next() => ended.into_iter().for_each(|ended| monitors.post(ended)),
+            Some(ended) = rounds.next() => ended.into_iter().for_each(|ended| monitors.on_result(ended)),
             () = sleep_until(monitors.next_event()) => {}
             () = monitors.plans.changed() => monitors.ticker.on_plan_change(Instant::now()),
         }
@@ -61,12 +61,12 @@ struct Monitors<P> {
     plan: Rc<Plan>,
     ticker: Ticker,
     /// How long the monitors may show no progress before the agent counts as hung.
-    patience: Rc<Cell<Duration>>,
+    time_limit: Rc<Cell<Duration>>,
     slots: BTreeMap<MonitorId, Slot>,
     store: ResultStore,
     /// The clock has no monitor: it is judged from the targets' replies, whenever a round ends.
     clock: Tracker,
-    /// The agent's own round ends when every monitor that it set to work has had its say.
+    /// The agent's own round ends when every monitor that it started has a result.
     round_began: Option<Instant>,
     publish_at: Option<Instant>,
     publisher: Publisher,
@@ -135,7 +135,7 @@ impl<P: Plans> Monitors<P> {
         stats.interval = self.plans.interval().unwrap_or(stats.interval);
         stats.is_config_current = self.plan.node.reload_problem.is_none();
         self.ticker.set_interval(stats.interval, now);
-        self.patience.set(self.plan.timeout * STEPS_PER_ATTEMPT + stats.interval * 2);
+        self.time_limit.set(self.plan.timeout * STEPS_PER_ATTEMPT + stats.interval * 2);
 
         let mut old = std::mem::take(&mut self.slots);
         for id in MonitorId::all_in(&self.plan) {
@@ -164,7 +164,7 @@ impl<P: Plans> Monitors<P> {
         }
     }
 
-    fn post(&mut self, (job, seen): (Job, Observations)) {
+    fn on_result(&mut self, (job, seen): (Job, Observations)) {
         let Job { id, mut monitor, plan } = job;
         let Some(slot) = self.slots.get_mut(&id) else { return };
         seen.tell(&mut self.store);
@@ -180,7 +180,7 @@ impl<P: Plans> Monitors<P> {
 
         let is_running = |slot: &Slot| matches!(slot.work, Work::Running(_));
         if self.slots.values().any(|slot| is_running(slot) && !slot.has_result_this_round) {
-            let gathering = GATHERING + GATHERING_PER_POST * self.store.entries() as u32;
+            let gathering = GATHERING + GATHERING_PER_RESULT * self.store.entries() as u32;
             self.publish_at.get_or_insert(now + gathering);
             return;
         }
@@ -221,12 +221,12 @@ impl<P: Plans> Monitors<P> {
     }
 }
 
-/// Logs what `post` changes on the board. A finding that several monitors share is logged once.
+/// Logs what `record` changes in the store. A finding that several monitors share is logged once.
 fn log_changes(
     store: &mut ResultStore,
     plan: &Plan,
     mut changes: Vec<Change>,
-    post: impl FnOnce(&mut ResultStore),
+    record: impl FnOnce(&mut ResultStore),
 ) {
     let confirms =
         |store: &ResultStore, it: &Finding| store.confirms(it.code(), it.target.as_deref());
@@ -234,7 +234,7 @@ fn log_changes(
         Change::Raised(it) => it.subject().topic != Topic::Proxy || !confirms(store, it),
         Change::Cleared(_) => true,
     });
-    post(store);
+    record(store);
     changes.retain(|change| !matches!(change, Change::Cleared(it) if confirms(store, it)));
     changes.iter().for_each(|change| log::change(change, plan));
 }
@@ -243,4 +243,4 @@ fn log_changes(
 const STEPS_PER_ATTEMPT: u32 = 4;
 /// Results that come in a burst are published together, since a report takes work to make.
 const GATHERING: Duration = Duration::from_millis(50);
-const GATHERING_PER_POST: Duration = Duration::from_millis(1);
+const GATHERING_PER_RESULT: Duration = Duration::from_millis(1);

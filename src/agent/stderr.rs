@@ -1,4 +1,4 @@
-//! A way to stderr that never waits, since its reader may have stopped and the agent must not.
+//! Queues log lines for stderr, so that the agent does not block when nobody reads them.
 
 use std::{
     io::{self, Write},
@@ -43,10 +43,10 @@ impl LogQueue {
         Ok(queue)
     }
 
-    /// Waits until all is written, but no longer than `patience`.
-    pub fn drain(&self, patience: Duration) {
+    /// Waits until all is written, but no longer than `time_limit`.
+    pub fn drain(&self, time_limit: Duration) {
         let is_busy = |state: &mut State| state.is_writing || !state.lines.is_empty();
-        drop(self.changed.wait_timeout_while(self.state(), patience, is_busy));
+        drop(self.changed.wait_timeout_while(self.state(), time_limit, is_busy));
     }
 
     fn take(&self) -> State {

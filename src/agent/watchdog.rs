@@ -1,4 +1,4 @@
-//! Whether the rounds are still moving.
+//! Tells `/healthz` whether the rounds are still making progress.
 
 use std::time::Duration;
 

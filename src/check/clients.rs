@@ -85,7 +85,7 @@ impl ProfileSender<'_> {
         }
         let mut outcomes = self.scan(profiles).await;
         let timeout = self.round.plan.timeout;
-        let proof = Proof::of(&outcomes, self.baseline.short_patience(timeout), timeout);
+        let proof = Proof::of(&outcomes, self.baseline.short_time_limit(timeout), timeout);
         if proof.suspects.is_empty() {
             return outcomes;
         }
@@ -130,13 +130,13 @@ impl ProfileSender<'_> {
         let Self { target, baseline: Baseline { address, .. }, round } = *self;
         let _socket = round.context.limits.profile_socket().await;
         let run = async || match &probe.hello {
-            Some(hello) => probe::send_hello(target, address, hello, probe.patience).await,
+            Some(hello) => probe::send_hello(target, address, hello, probe.time_limit).await,
             None => {
                 probe::dial(
                     target,
                     &control(address),
                     SourcePort::Spare,
-                    probe.patience,
+                    probe.time_limit,
                     &Progress::default(),
                 )
                 .await

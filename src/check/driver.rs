@@ -95,26 +95,26 @@ pub struct Stall<E> {
 }
 
 impl<E> Stall<E> {
-    /// Runs `work` to its end, and reports the step it is at if that takes longer than `patience`.
+    /// Runs `work` to its end, and reports the step it is at if that takes longer than `time_limit`.
     pub async fn watch<O>(
         self,
-        patience: Duration,
+        time_limit: Duration,
         step: &Cell<Step>,
         work: impl Future<Output = O>,
     ) -> O {
-        self.watch_while(|| patience, step, work).await
+        self.watch_while(|| time_limit, step, work).await
     }
 
-    /// The same, with a patience that may grow as other experiments show how slow the path is.
+    /// The same, with a time limit that may grow as other experiments show how slow the path is.
     pub async fn watch_while<O>(
         self,
-        patience: impl Fn() -> Duration,
+        time_limit: impl Fn() -> Duration,
         step: &Cell<Step>,
         work: impl Future<Output = O>,
     ) -> O {
         let (started, mut work) = (Instant::now(), pin!(work));
-        while started.elapsed() < patience() {
-            if let Ok(observation) = timeout_at(started + patience(), &mut work).await {
+        while started.elapsed() < time_limit() {
+            if let Ok(observation) = timeout_at(started + time_limit(), &mut work).await {
                 return observation;
             }
         }

@@ -30,11 +30,11 @@ struct Login {
 
 impl Logins {
     /// Makes the connection, unless its proxy has lately refused the same login. One whose turn it is
-    /// holds up the others for at most `patience`.
+    /// holds up the others for at most `time_limit`.
     pub async fn guard(
         &self,
         target: &Target,
-        patience: Duration,
+        time_limit: Duration,
         connect: impl Future<Output = Attempt>,
     ) -> Attempt {
         let Some(login) = self.of(target) else { return connect.await };
@@ -47,7 +47,7 @@ impl Logins {
                 return refused.clone();
             }
             if !login.is_accepted.get() {
-                match timeout(patience, &mut connect).await {
+                match timeout(time_limit, &mut connect).await {
                     Ok(attempt) => return login.record(attempt),
                     // A refusal comes quickly. This is another fault, which every target must measure.
                     Err(_) => login.is_accepted.set(true),

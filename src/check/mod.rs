@@ -1,4 +1,5 @@
-//! The monitors, which run what `diagnose` asks for under deadlines and caps, and their board.
+//! The monitors, which run what `diagnose` asks for under deadlines and caps, and the store
+//! of their results.
 //! Nothing here decides a cause.
 
 mod address_state;

@@ -1,7 +1,7 @@
 //! Runs the rounds of one subject: DNS, a target, or the node.
 //!
 //! A round has two halves. `observe` waits for the network and needs nothing from other monitors.
-//! `conclude` takes no time, and is told what the board knows about the clock.
+//! `conclude` takes no time, and is told what the store knows about the clock.
 
 use std::cell::Cell;
 
@@ -51,7 +51,7 @@ enum Observation {
 }
 
 impl Observations {
-    /// Tells the board what only it can judge.
+    /// Gives the store the HTTP dates, since only it can compare them across targets.
     pub fn tell(&self, store: &mut ResultStore) {
         if let Observation::Target(seen) = &self.observation
             && let Some((name, connections)) = seen.connections()

@@ -12,11 +12,11 @@ use crate::{
     model::{Plan, Report, Status},
 };
 
-/// The first healthy report, or the last one before `patience` ran out. The first round always ends.
+/// The first healthy report, or the last one before `time_limit` ran out. The first round always ends.
 pub async fn until_healthy(
     mut plan: impl FnMut() -> Plan,
     all_hellos: bool,
-    patience: Duration,
+    time_limit: Duration,
     mut on_setback: impl FnMut(&Report),
 ) -> Report {
     let started = Instant::now();
@@ -28,7 +28,7 @@ pub async fn until_healthy(
     context.queries.set(0);
     let mut is_near_the_end = false;
     while !matches!(report.status, Status::Ok | Status::Warning) {
-        let Some(left) = patience.checked_sub(started.elapsed()) else { break };
+        let Some(left) = time_limit.checked_sub(started.elapsed()) else { break };
         on_setback(&report);
         let next = async {
             let pause = pause(started.elapsed(), context.queries.take(), left);

@@ -174,9 +174,9 @@ impl<'a> TargetProber<'a> {
         let is_follow_up =
             dial.purpose.is_part_of_a_diagnosis() || dial.purpose == Purpose::Revalidate;
         let least = round.stall_time() / if is_follow_up { 5 } else { 1 };
-        let patience =
+        let time_limit =
             || -> Duration { least.max(3 * peer.handshake_time()).max(4 * progress.connect.get()) };
-        stall.watch_while(patience, &progress.step, work).await
+        stall.watch_while(time_limit, &progress.step, work).await
     }
 
     fn planner<'h>(&'h self, history: &'h TargetHistory) -> ProbePlanner<'h> {

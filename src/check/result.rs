@@ -38,16 +38,16 @@ pub struct RoundResult {
     pub began: Option<Timestamp>,
     /// Each with the topics whose findings explain it.
     pub lines: Vec<(Check, &'static [Topic])>,
-    /// Shared with the tracker and the board, as hundreds of targets may have one each.
+    /// Shared with the tracker, as hundreds of targets may have one each.
     pub findings: Vec<Rc<Finding>>,
     /// Findings that an override silenced.
     pub ignored: Vec<Finding>,
     pub judged: BTreeSet<Subject>,
     pub measurements: Measurements,
     pub clients: Vec<Arc<ClientResult>>,
-    /// Attempts that the probe's own limits spoilt, those that were made again included.
+    /// Attempts that failed for the probe's own limits, those that were made again included.
     pub local_errors: usize,
-    /// Some of them stayed spoilt.
+    /// Some of them failed that way every time.
     pub has_gaps: bool,
     /// All that the monitor was asked to check came to a verdict.
     pub is_whole: bool,

@@ -1,4 +1,7 @@
-//! Each monitor's latest word, and the only place that reasons across subjects. Pure.
+//! Keeps each monitor's latest result, and makes the report from them. No I/O.
+//!
+//! Only this file reasons across subjects: it merges the findings about one proxy, and judges the
+//! clock from all targets' replies.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

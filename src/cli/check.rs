@@ -70,9 +70,9 @@ pub fn run(arguments: &Arguments) -> Exit {
 
     block_on(async {
         let mut signals = Signals::new()?;
-        let patience = arguments.wait.unwrap_or_default();
+        let time_limit = arguments.wait.unwrap_or_default();
         let mut last_setback = String::new();
-        let rounds = check::until_healthy(next_plan, arguments.all_hellos, patience, |report| {
+        let rounds = check::until_healthy(next_plan, arguments.all_hellos, time_limit, |report| {
             let setback = failures(report);
             if setback != last_setback {
                 progress::say(&format!("not healthy yet ({setback}); trying again"));

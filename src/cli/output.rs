@@ -1,4 +1,4 @@
-//! Prints what a command has to say, and names the ways in which it can end.
+//! Prints a command's output, and names the ways in which it can end.
 
 use std::{io::Write, process::ExitCode};
 

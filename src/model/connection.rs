@@ -42,7 +42,7 @@ pub enum Purpose {
     Compare,
     /// To test a diagnosis that was made before.
     Revalidate,
-    /// To find any connection that opens, with little patience for each.
+    /// To find any connection that opens, with a short time-out for each.
     Search,
     /// To give a handshake more than the time-out.
     ExtendedTimeout,
@@ -117,7 +117,7 @@ impl Attempt {
         self.handshake.as_ref()?.certificate.as_deref()
     }
 
-    /// Whether the probe's own limits spoilt it, so that it says nothing about the network.
+    /// Whether it failed for the probe's own limits, so that it says nothing about the network.
     pub fn is_local_error(&self) -> bool {
         matches!(self.failure, Some(StepFailure { cause: Failure::Local(_), .. }))
     }

@@ -20,7 +20,7 @@ pub struct Details {
     /// Findings that an override silenced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<ReportedFinding>,
-    /// Attempts that the probe's own limits or pauses spoilt.
+    /// Attempts that failed because the probe ran out of something, or was paused.
     #[serde(skip_deserializing)]
     pub local_errors: usize,
     /// Those left something that was asked for without a result.

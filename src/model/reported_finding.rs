@@ -1,11 +1,11 @@
-//! A named cause, and how much it matters.
+//! Holds a finding in words, as reports show it and store it.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Fix, Level, ReproInfo, Topic, printable};
+use super::{Code, Fix, Level, ReproInfo, Subject, printable};
 
 /// One cause, with its evidence and its fix. Identified by its code and target.
 ///
@@ -126,35 +126,6 @@ impl ReportedFinding {
         let Some(known) = findings.iter_mut().find(same) else { return findings.push(self) };
         *known = known.clone().at_level(known.level.max(self.level)).with_new_evidence(&self);
         known.is_lowered |= self.is_lowered;
-    }
-}
-
-/// Something a round can judge. Its verdict may change while it stays broken.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Subject {
-    pub topic: Topic,
-    pub target: Option<String>,
-}
-
-impl Subject {
-    /// What a finding with this code and target is a verdict on.
-    pub fn answered_by(code: Code, target: Option<String>) -> Self {
-        let topic = match (code, &target) {
-            // Loss that belongs to no target was seen on the way to a nameserver.
-            (Code::IntermittentFailure, None) => Topic::Resolver,
-            // A proxy that wants other credentials refuses every target.
-            (Code::ProxyRefused, None) => Topic::Proxy,
-            (code, _) => code.entry().topic,
-        };
-        Self { topic, target }
-    }
-
-    pub fn node_wide(topic: Topic) -> Self {
-        Self { topic, target: None }
-    }
-
-    pub fn of(target: &str, topic: Topic) -> Self {
-        Self { topic, target: Some(target.to_owned()) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What another team needs to find a fault in its own logs, and to see it for itself.
+//! Holds what another team needs to find a fault in its own logs, and to see it for itself.
 
 use std::{
     fmt,

@@ -15,7 +15,7 @@ pub struct HopProbe {
     pub limit: HopLimit,
     /// Tells repeats apart.
     pub attempt: u8,
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 /// The packet whose fate a [`HopProbe`] follows. Those before it travel as usual.

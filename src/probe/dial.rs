@@ -167,7 +167,7 @@ impl Run<'_> {
             packet: Packet::Syn,
             limit: HopLimit::Outbound(1),
             attempt: 0,
-            patience: dial.timeout.unwrap_or(self.timeout),
+            time_limit: dial.timeout.unwrap_or(self.timeout),
         };
         let is_relayed = !socket::is_on_link(dial.address)?
             && probe_hop(&self.target.host, &probe).await == HopReply::Delivered;
@@ -185,9 +185,9 @@ impl Run<'_> {
         };
         // A slow body is no fault, so it gets a shorter wait, in proportion to the head's.
         let took = self.attempt.timings.request.unwrap_or_default();
-        let patience = (took * 3).clamp(self.timeout / 5, self.timeout);
+        let time_limit = (took * 3).clamp(self.timeout / 5, self.timeout);
         let body_stalled =
-            Deadline::new(patience).run(body.arrival(channel)).await == Err(Failure::Timeout);
+            Deadline::new(time_limit).run(body.arrival(channel)).await == Err(Failure::Timeout);
         self.attempt.reply = Some(Box::new(HttpReply { from, body_stalled, ..reply }));
         Ok(())
     }

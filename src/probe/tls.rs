@@ -49,7 +49,7 @@ impl Session {
         })
     }
 
-    /// See [`Witness::overlook_problems`].
+    /// See [`RecordingVerifier::overlook_problems`].
     pub fn overlook_certificate(&self) {
         self.verifier.overlook_problems();
     }

@@ -64,7 +64,7 @@ pub(super) fn verdict(report: &Report) -> (Style, String) {
         Status::Warning => (WARNING, "working"),
         Status::Failure => (BAD, "failing"),
         Status::Unknown if report.details.incomplete => {
-            (WARNING, "unknown, as the probe's own limits spoilt some checks")
+            (WARNING, "unknown, as the probe's own limits prevented some checks")
         }
         Status::Unknown if !report.pending.is_empty() => (DIM, "unknown, as checks are under way"),
         Status::Unknown => (DIM, "unknown, as nothing has been checked"),

@@ -47,13 +47,14 @@ fn the_hundredth_handshake_is_as_full_as_the_first() {
     let targets: String =
         (0..20).map(|n| format!("- {{name: t{n}, endpoint: '{endpoint}/{n}'}}\n")).collect();
     let pod = Pod::new().pin(HOST, path.address()).config(&format!("targets:\n{targets}"));
-    let agent = patient(pod).agent();
-    agent.wait_for_round(3);
+    let _agent = patient(pod).agent();
+    wait_until("120 hellos have come", || path.hellos().len() >= 120);
 
-    let hellos = &path.hellos()[..120];
+    let hellos = path.hellos();
     assert!(hellos.iter().all(|hello| !hello.extensions.contains(&PRE_SHARED_KEY)));
     let (large, small): (Vec<_>, Vec<_>) = hellos.iter().partition(|hello| hello.is_post_quantum());
-    assert_eq!((large.len(), small.len()), (60, 60));
+    // Each target sends one of each kind in a round, and the targets need not be in step.
+    assert!(large.len().abs_diff(small.len()) <= 20, "{} and {}", large.len(), small.len());
     for kind in [large, small] {
         assert!(kind.iter().all(|hello| hello.bytes.len() == kind[0].bytes.len()));
     }

@@ -56,7 +56,7 @@ async fn a_heartbeat_is_no_news_and_a_label_is() {
 
     node["metadata"] = json!({"labels": {"pool": "blue"}});
     api.put(NODE, "n1", node);
-    timeout(PATIENCE, watch.changed()).await.unwrap();
+    timeout(TIME_LIMIT, watch.changed()).await.unwrap();
     assert!(watch.changed().now_or_never().is_none());
     assert_eq!(watch.view().node.unwrap().labels["pool"], "blue");
 }
@@ -343,10 +343,10 @@ async fn a_bad_answer_is_told_in_words() {
         let api = cluster();
         api.set(fault);
         // An API that stays busy is an outage too.
-        let pace = Pace { busy: Duration::ZERO, ..quick(PATIENCE) };
+        let pace = Pace { busy: Duration::ZERO, ..quick(TIME_LIMIT) };
         let mut watch = Watch::start_at(
             pace,
-            Api::with_deadline(server(&api), PATIENCE),
+            Api::with_deadline(server(&api), TIME_LIMIT),
             "n1",
             &Config::default().dns,
         );
@@ -435,7 +435,7 @@ fn server(api: &MockApi) -> Server {
 
 /// With deadlines that a busy CPU cannot reach.
 fn start(api: &MockApi, config: &str) -> Watch {
-    start_with(server(api), config, PATIENCE)
+    start_with(server(api), config, TIME_LIMIT)
 }
 
 fn start_impatient(api: &MockApi) -> Watch {
@@ -449,12 +449,12 @@ fn start_with(server: Server, config: &str, deadline: Duration) -> Watch {
 
 fn quick(grace: Duration) -> Pace {
     let [watch, first_retry, last_retry] = [1_000, 10, 100].map(Duration::from_millis);
-    Pace { watch, grace, first_retry, last_retry, busy: PATIENCE }
+    Pace { watch, grace, first_retry, last_retry, busy: TIME_LIMIT }
 }
 
 async fn until(watch: &mut Watch, condition: impl Fn(&View) -> bool) -> View {
     let reached = watch.state.wait_for(|state| condition(&state.view()));
-    let view = timeout(PATIENCE, reached).await.map(|state| state.unwrap().view());
+    let view = timeout(TIME_LIMIT, reached).await.map(|state| state.unwrap().view());
     view.unwrap_or_else(|_| panic!("stuck at {:#?}", watch.view()))
 }
 
@@ -481,4 +481,4 @@ fn servers(texts: &[&str]) -> Vec<SocketAddr> {
 const NODE: &str = "nodes/n1";
 const SERVICE: &str = "kube-system/services/kube-dns";
 const SLICES: &str = "kube-system/endpointslices/kube-dns";
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);

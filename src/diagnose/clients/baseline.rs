@@ -35,8 +35,8 @@ impl Baseline {
     }
 
     /// Long enough for a retry on a busy day, and far shorter than a workload would wait.
-    pub fn short_patience(&self, timeout: Duration) -> Duration {
-        (self.quickest * 4).max(LEAST_PATIENCE).min(timeout)
+    pub fn short_time_limit(&self, timeout: Duration) -> Duration {
+        (self.quickest * 4).max(LEAST_TIME_LIMIT).min(timeout)
     }
 
     fn at(log: &DialLog, address: SocketAddr) -> Option<Self> {
@@ -66,4 +66,4 @@ impl Baseline {
 }
 
 /// Leaves room for one retransmission, which Linux sends after 200 ms.
-const LEAST_PATIENCE: Duration = Duration::from_millis(400);
+const LEAST_TIME_LIMIT: Duration = Duration::from_millis(400);

@@ -12,7 +12,7 @@ pub struct Proof {
     pub suspects: Vec<&'static Profile>,
     /// Each suspect's size, from the initial scan, where a first hello was lost.
     pub sizes: Vec<Option<u16>>,
-    pub short_patience: Duration,
+    pub short_time_limit: Duration,
     pub timeout: Duration,
 }
 
@@ -40,7 +40,7 @@ impl Proof {
         };
         let (suspects, sizes) =
             unanswered.map(|(profile, outcome)| (*profile, size(outcome))).unzip();
-        Self { suspects, sizes, short_patience: short, timeout }
+        Self { suspects, sizes, short_time_limit: short, timeout }
     }
 
     pub fn wanted(&self, log: &HelloLog) -> Vec<HelloProbe> {
@@ -57,7 +57,7 @@ impl Proof {
             wanted.extend(hellos.map(|hello| HelloProbe {
                 hello,
                 attempt,
-                patience: self.timeout,
+                time_limit: self.timeout,
             }));
         }
         for (profile, size) in open {
@@ -103,7 +103,7 @@ impl Proof {
                 is_open.then_some(HelloProbe {
                     hello: Some(hello),
                     attempt,
-                    patience: self.short_patience,
+                    time_limit: self.short_time_limit,
                 })
             };
             variants(original, size, changes).filter_map(next).collect()

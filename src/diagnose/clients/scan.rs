@@ -25,14 +25,14 @@ impl InitialScan {
     }
 
     fn probes(&self, profile: &Profile, log: &HelloLog) -> Vec<HelloProbe> {
-        let short = self.baseline.short_patience(self.timeout);
-        let probe = |attempt, patience| HelloProbe {
+        let short = self.baseline.short_time_limit(self.timeout);
+        let probe = |attempt, time_limit| HelloProbe {
             hello: Some(profile.hello.clone()),
             attempt,
-            patience,
+            time_limit,
         };
         let is_post_quantum = profile.hello.is_post_quantum();
-        let patience = match self.baseline.usual {
+        let time_limit = match self.baseline.usual {
             // It shares what is known to fail, so nobody need wait to see it fail too.
             BaselineOutcome::PostQuantumFails if is_post_quantum => {
                 return vec![probe(0, short), probe(1, short)];
@@ -43,7 +43,7 @@ impl InitialScan {
         };
         match log.observation(&probe(0, short)) {
             None => vec![probe(0, short)],
-            Some(_) => vec![probe(1, patience), probe(2, patience)],
+            Some(_) => vec![probe(1, time_limit), probe(2, time_limit)],
         }
     }
 }

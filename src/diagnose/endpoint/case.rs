@@ -257,7 +257,7 @@ impl Case<'_> {
     fn dial_for(&self, sign: AuxiliaryProbe) -> Dial {
         let (matrix, timeout) = (self.matrix, self.matrix.timeout);
         let provoke = |shape| matrix.dial(Some(Hello::plain(shape)), Purpose::MalformedHello, 1);
-        let (dial, patience) = match sign {
+        let (dial, time_limit) = match sign {
             AuxiliaryProbe::Relay => {
                 (matrix.dial(None, Purpose::FirstHop, 1), (timeout / 5).min(A_MOMENT))
             }
@@ -269,7 +269,7 @@ impl Case<'_> {
                 (provoke(Shape::NotTls), (timeout / 2).min(3 * A_MOMENT))
             }
         };
-        Dial { request: false, timeout: Some(patience), ..dial }
+        Dial { request: false, timeout: Some(time_limit), ..dial }
     }
 }
 

@@ -193,7 +193,7 @@ impl Tracer<'_> {
         let (mut pending, mut best) = (Vec::new(), None);
         for attempt in attempts {
             let (address, packet) = (self.planner.address, packet.clone());
-            let probe = HopProbe { address, packet, limit, attempt, patience: PATIENCE };
+            let probe = HopProbe { address, packet, limit, attempt, time_limit: TIME_LIMIT };
             match self.log.observation(&probe) {
                 None => pending.push(probe),
                 Some(HopReply::Silent) => best = Some(HopReply::Silent),
@@ -231,4 +231,4 @@ fn both<A, B>(one: Needs<A>, other: Needs<B>) -> Needs<(A, B)> {
 const MAX_HOPS: u8 = 32;
 const BATCH: u8 = 8;
 /// Covers the first repeat of a SYN, by when a Linux router may send one more ICMP message.
-const PATIENCE: Duration = Duration::from_millis(1_300);
+const TIME_LIMIT: Duration = Duration::from_millis(1_300);

@@ -35,7 +35,7 @@ pub struct HelloProbe {
     pub hello: Option<ClientHelloSpec>,
     /// Tells repeats apart.
     pub attempt: u8,
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 /// How the profiles fared at one address.

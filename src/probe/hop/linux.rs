@@ -93,7 +93,7 @@ impl<'a> Connection<'a> {
                 }
             }
         };
-        match Deadline::new(self.probe.patience).run(watch).await {
+        match Deadline::new(self.probe.time_limit).run(watch).await {
             Err(Failure::Timeout) => Ok(HopReply::Silent),
             outcome => outcome,
         }

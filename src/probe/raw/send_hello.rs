@@ -10,15 +10,15 @@ use crate::{
     probe::{deadline::Deadline, proxy, socket},
 };
 
-/// Runs one experiment, which ends at the ServerHello. Each step has `patience` to itself.
+/// Runs one experiment, which ends at the ServerHello. Each step has `time_limit` to itself.
 pub async fn send_hello(
     target: &Target,
     address: SocketAddr,
     hello: &ClientHelloSpec,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Attempt {
     let mut attempt = Attempt { started: Some(Timestamp::now()), ..Attempt::default() };
-    let (mut deadline, mut step) = (Deadline::new(patience), Step::Connect);
+    let (mut deadline, mut step) = (Deadline::new(time_limit), Step::Connect);
     let steps = async {
         let connect =
             async { Ok(socket::connect_tcp(address, socket::SourcePort::Spare, None).await?) };

@@ -54,7 +54,7 @@ impl Totals {
 
     pub(super) fn expose(&self, page: &mut Exposition) {
         page.counter("rounds", "Rounds that have ended").set(&[], self.rounds as f64);
-        page.counter("local_errors", "Attempts spoilt by the agent's own limits or pauses")
+        page.counter("local_errors", "Attempts that failed for the agent's own limits or pauses")
             .set(&[], self.local_errors as f64);
         let family = page.counter("tls_handshakes", "First handshakes of each round, by result");
         for ((target, hello, result), total) in &self.handshakes {

@@ -23,8 +23,8 @@ async fn the_hello_is_classical_and_fits_one_small_segment() {
     });
     let (api, listener) = (cluster(), listener.unwrap());
     let _watch =
-        start_with(Server { port: listener.address().port(), ..server(&api) }, "", PATIENCE);
-    let hello = timeout(PATIENCE, hellos.recv()).await.unwrap().unwrap();
+        start_with(Server { port: listener.address().port(), ..server(&api) }, "", TIME_LIMIT);
+    let hello = timeout(TIME_LIMIT, hellos.recv()).await.unwrap().unwrap();
     let classical =
         [rustls::NamedGroup::X25519, rustls::NamedGroup::secp256r1, rustls::NamedGroup::secp384r1];
     assert_eq!(hello.groups, classical);
@@ -46,7 +46,7 @@ async fn the_apis_name_resolves_past_a_dead_nameserver_and_outlives_dns() {
         resolver: resolver(),
         ..server(&api)
     };
-    until(&mut start_with(by_name, "", PATIENCE), is_healthy).await;
+    until(&mut start_with(by_name, "", TIME_LIMIT), is_healthy).await;
 
     let (warm, cold) = (resolver(), resolver());
     assert_eq!(warm.addresses_of("api").await.unwrap(), [Ipv4Addr::LOCALHOST]);
