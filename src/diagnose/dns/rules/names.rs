@@ -18,7 +18,9 @@ pub fn resolver_lacks_cluster_names(facts: &RoundFacts<'_>) -> bool {
 }
 
 pub fn resolver_lacks_outside_names(facts: &RoundFacts<'_>) -> bool {
-    !facts.resolves_outside()
+    // The survey asks only for A, so it overlooks a name that resolves through its AAAA record.
+    let has_only_aaaa = |name| super::libraries::only_aaaa_answered(facts, name).is_some();
+    !facts.resolves_outside() && !facts.names.iter().any(has_only_aaaa)
 }
 
 pub fn resolver_lacks_all_names(facts: &RoundFacts<'_>) -> bool {

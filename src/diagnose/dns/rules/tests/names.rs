@@ -123,6 +123,9 @@ fn families() -> Vec<Row> {
             => [Node(_, SuffixFailing { .. }), Node(_, AaaaFailing { .. })],
         healthy().all("A b.cloud.test", SERVFAIL).all(B, address("fd00::1"))
             => [For(B, Failure, OnlyAaaaAnswered { impacts, .. })] if is(impacts, &[(Musl, Fails)]),
+        // The survey asks only for A, so with one name it takes the resolver to lack outside names.
+        healthy().names(&[A]).all("A a.cloud.test", SERVFAIL).all(A, address("fd00::1"))
+            => [For(A, Failure, OnlyAaaaAnswered { .. })],
 
         healthy().all("edns", FORMERR) => [Node(Failure, EdnsFailing { names, libraries, .. })] if names.len() == 2 && *libraries == [Go],
         healthy().all("edns", SILENCE).conf(|conf| conf.edns = true)
