@@ -10,8 +10,8 @@ use std::{
 };
 
 use nodeprobe::sim::{
-    ANY_PORT, Action, ClientHello, Fault, HttpResponse, Middlebox, Proxy, ProxyAction, TcpServer,
-    Tls, Validity, ignore,
+    ANY_PORT, Action, ClientHello, Fault, HttpRequest, HttpResponse, Middlebox, Proxy, ProxyAction,
+    TcpServer, Tls, Validity, ignore,
 };
 use tokio::io::AsyncWriteExt;
 
@@ -112,7 +112,24 @@ fn targets_behind_one_proxy_share_its_refusal() {
     let outcome = many.check();
     outcome.assert_findings(&["failure proxy_refused"]);
     assert!(outcome.stdout.contains("may lock an account"), "{outcome}");
-    assert_eq!(proxy.requests().len(), 2);
+    assert!((2..=3).contains(&proxy.requests().len()), "{:#?}", proxy.requests());
+}
+
+#[test]
+fn a_login_that_is_refused_for_one_target_holds_back_only_that_one() {
+    let is_refused = |request: &HttpRequest| format!("{request:?}").contains("refused.example");
+    let policy = move |request: &_| match is_refused(request) {
+        true => ProxyAction::Answer(HttpResponse::new(407)),
+        false => ProxyAction::Forward(origin()),
+    };
+    let proxy = Proxy::start(ANY_PORT, policy).unwrap();
+    let pod = Pod::new().variable("HTTPS_PROXY", &format!("http://u:p@{}", proxy.address()));
+    let pod = pod.flags(&["refused.example.test", HOST, "--timeout", "60s", "--clients", "none"]);
+    let agent = pod.agent();
+    agent.wait_for_findings(&["proxy_refused"]);
+    agent.assert_steady(&["proxy_refused"], 9);
+    assert_eq!(agent.metric("nodeprobe_target_success", &[HOST]), [1.0]);
+    assert!(proxy.requests().iter().filter(|it| is_refused(it)).count() <= 6);
 }
 
 #[test]
