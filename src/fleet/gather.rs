@@ -1,6 +1,6 @@
 //! Finds the nodes and their agents in a cluster, and collects the reports.
 
-use std::{collections::HashMap, time::Duration};
+use std::{cell::Cell, collections::HashMap, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
@@ -122,6 +122,7 @@ impl Poller<'_> {
         let agents = expected::agents(nodes.as_deref(), &daemon_sets, &pods.items);
         self.fetcher.end_outage();
 
+        let outage = Cell::new(None);
         let fetch = async |agent: &ExpectedAgent<'_>| {
             let last = self.answers.get(&agent.pod_names());
             if let Some(last) = last.filter(|(_, member)| !is_outdated(member)) {
@@ -130,6 +131,9 @@ impl Poller<'_> {
             let member = self.fetcher.fetch(agent, time).await;
             // What an agent said before the API broke is still the best that is known.
             let kept = last.filter(|_| member.state == State::Unmeasured);
+            if kept.is_some_and(|(_, kept)| kept.state != State::Unmeasured) {
+                outage.set(member.reason.clone());
+            }
             kept.cloned().unwrap_or((Instant::now(), member))
         };
         let mut members = Vec::with_capacity(agents.len());
@@ -148,9 +152,11 @@ impl Poller<'_> {
         }
         drop(asking);
         self.answers = answers;
+        let errors =
+            outage.take().map(|why| format!("some agents could not be asked again: {why}"));
         match self.fetcher.refusal() {
             Some(reason) => Err(Error::Refused(reason)),
-            None => Ok(CollectedReports { time, members, notes, errors: Vec::new() }),
+            None => Ok(CollectedReports { time, members, notes, errors: Vec::from_iter(errors) }),
         }
     }
 

@@ -108,6 +108,24 @@ fn a_fault_during_a_wait_keeps_the_results_so_far() {
 }
 
 #[test]
+fn an_answer_that_could_not_be_renewed_is_kept_and_said_to_be() {
+    let mut cluster = healthy_nodes(1);
+    let mut undecided = report("late", &[]);
+    undecided["pending"] = json!(["sts"]);
+    cluster.add("late", "pool", Agent::Answers(undecided.to_string()));
+    // The lists go on working, and only the way to the pods breaks.
+    let asked = AtomicUsize::new(0);
+    let hook = move |request: &http::Request<_>| {
+        let is_to_a_pod = request.uri().path().contains("/pods/");
+        (is_to_a_pod && asked.fetch_add(1, Ordering::Relaxed) >= 2).then_some(Fault::Status(503))
+    };
+    Cluster { fault: Some(Box::new(hook)), ..cluster }
+        .serve()
+        .fleet(&["--settle", "10s", "--via", "proxy"])
+        .says(2, &["some agents could not be asked again", "1 healthy, 1 pending"]);
+}
+
+#[test]
 fn an_agent_that_may_not_be_asked_is_not_silent() {
     let forbidden = vec!["n01:9779/proxy/report", "n01/portforward"];
     let printed = Cluster { forbidden, ..healthy_nodes(2) }.serve().fleet(&[]);

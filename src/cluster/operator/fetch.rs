@@ -83,11 +83,9 @@ impl Cluster {
         if status.is_success() {
             return Ok(reply);
         }
-        // Only the message tells a pod that is out of reach from a fault of the control plane. The
-        // second phrase is Konnectivity's, when it has no tunnel to any node.
+        // Only the message tells a pod that is out of reach from a fault of the control plane.
         let is_own = serde_json::from_slice(&reply.body).is_ok_and(|Status { message, .. }| {
-            !message.contains("error trying to reach service")
-                || message.contains("No agent available")
+            !message.contains(OUT_OF_REACH) || message.contains(NO_TUNNEL)
         });
         let error = refusal(status.as_u16(), &reply.body);
         Err(if is_own || status == StatusCode::TOO_MANY_REQUESTS { error } else { error.relayed() })
@@ -97,7 +95,9 @@ impl Cluster {
         let pods = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
         let tunnel = pods.portforward(&pod.name, &[pod.port]).await;
         let mut tunnel = Tunnel(tunnel.map_err(|error| match &error {
-            kube::Error::Api(status) if status.code >= 500 => Error::from(error).relayed(),
+            kube::Error::Api(status) if is_about_the_kubelet(status.code, &status.message) => {
+                Error::from(error).relayed()
+            }
             _ => error.into(),
         })?);
         let (Some(stream), Some(kubelet_error)) =
@@ -112,6 +112,11 @@ impl Cluster {
             reply = ask_through(stream, limit) => reply.map_err(Error::relayed),
         }
     }
+}
+
+/// Whether the API server works, and could not reach the kubelet. Its own trouble is 502 or more.
+fn is_about_the_kubelet(code: u16, message: &str) -> bool {
+    (code == 500 || message.contains(OUT_OF_REACH)) && !message.contains(NO_TUNNEL)
 }
 
 /// kube leaves the tunnel's task and connection running when its handle is dropped.
@@ -148,5 +153,26 @@ async fn ask_through(stream: DuplexStream, limit: usize) -> Result<Reply, Error>
 
 /// Without the raw observations, which are most of a failing node's report.
 const REPORT: &str = "/report?brief";
+const OUT_OF_REACH: &str = "error trying to reach service";
+/// What Konnectivity says when it has no tunnel to any node.
+const NO_TUNNEL: &str = "No agent available";
 /// etcd stores no object above 1.5 MiB.
 const MAX_POD_BYTES: usize = 2 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_of_the_control_plane_is_not_the_kubelets() {
+        for (code, message, expected) in [
+            (500, "error dialing backend: dial tcp 10.0.0.1:10250: i/o timeout", true),
+            (503, "error trying to reach service: connection refused", true),
+            (500, "error dialing backend: No agent available", false),
+            (503, "apiserver is shutting down", false),
+            (429, "too many requests", false),
+        ] {
+            assert_eq!(is_about_the_kubelet(code, message), expected, "{message}");
+        }
+    }
+}

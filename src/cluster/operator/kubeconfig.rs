@@ -64,6 +64,11 @@ pub async fn load(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Lo
         other => unusable(other),
     })?;
 
+    // kube would ignore the CA, and send the credential to a server that it has not verified.
+    if config.accept_invalid_certs && config.root_cert.is_some() {
+        return Err(unusable("the cluster has both a CA and `insecure-skip-tls-verify`; keep one"));
+    }
+
     let scheme = config.cluster_url.scheme_str().unwrap_or_default();
     let server = (format!("{scheme}://{}", authority(&config)).parse::<Endpoint>().ok())
         .filter(|server| matches!(server.scheme, Some(Scheme::Http | Scheme::Https)))

@@ -80,6 +80,7 @@ fn clusters() {
         (format!("{SERVER}, certificate-authority: absent"), REFUSED),
         (SERVER.to_owned(), REFUSED),
         (format!("{SERVER}, insecure-skip-tls-verify: yes"), DIRECT),
+        (format!("{SERVER}, {CA}, insecure-skip-tls-verify: true"), REFUSED),
         (
             format!("{SERVER}, {CA}, tls-server-name: other-name.test"),
             "direct, other name, Bearer hunter2",
