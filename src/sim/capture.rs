@@ -41,7 +41,7 @@ impl Capture {
     pub fn blueprint(&self) -> String {
         let extensions: Vec<_> = self.extensions.iter().map(|(text, _)| text.as_str()).collect();
         format!(
-            "Blueprint {{ record_version: {:#06x}, suites: {}, extensions: Cow::Borrowed(&[{}]) }}",
+            "ClientHelloSpec {{ record_version: {:#06x}, suites: {}, extensions: Cow::Borrowed(&[{}]) }}",
             self.record_version,
             slice(&self.suites),
             extensions.join(", ")

@@ -61,7 +61,7 @@ mod tests {
             assert!(text.len() <= 4_096);
             assert_eq!(read.status, Status::Failure);
             assert!(read.findings.len() >= targets.min(10));
-            assert_eq!(read.findings[0] == report.findings[0], targets == 1);
+            assert_eq!(json!(read.findings[0]) == json!(report.findings[0]), targets == 1);
         }
     }
 }
