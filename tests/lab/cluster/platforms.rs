@@ -17,9 +17,15 @@ fn each_platform_refuses_the_defaults_and_runs_its_own_values() {
     for (platform, refusal) in [("gke-autopilot", "node affinity"), ("aks-automatic", "wildcard")] {
         let policy = |verb| lab.kubectl(&format!("{verb} -f {FIXTURES}/{platform}.yaml"));
         policy("create").text();
-        let _policy = Undo::new(|| policy("delete").attempt());
+        let try_defaults =
+            || lab.kubectl("create --dry-run=server -f -").input(&defaults).attempt();
+        // The API server goes on enforcing a deleted policy for a moment.
+        let _policy = Undo::new(|| {
+            policy("delete").attempt()?;
+            Ok(wait_for("the policy to be dropped", try_defaults))
+        });
         wait_for("the policy to refuse the defaults", || {
-            let answer = lab.kubectl("create --dry-run=server -f -").input(&defaults).attempt();
+            let answer = try_defaults();
             ensure(answer.as_ref().is_err_and(|error| error.contains(refusal)), answer)
         });
 
