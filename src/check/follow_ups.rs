@@ -76,7 +76,7 @@ impl FollowUps {
         let mut worst = None;
         for finding in result.findings.iter_mut().map(Rc::make_mut) {
             let topic = finding.subject().topic;
-            let attempts = all.behind(Some(finding.code()));
+            let attempts = all.behind(finding.code());
             match (topic, &self.survey) {
                 (Topic::Clients, Some((_, survey))) => {
                     quote_profiles(finding, target, survey, &attempts);

@@ -99,7 +99,7 @@ impl Monitor {
             Kind::Node => Observation::Nothing,
         };
         let target = match &self.kind {
-            Kind::Target(name, ..) => plan.targets.iter().find(|target| target.name == *name),
+            Kind::Target(name, ..) => plan.target(name),
             Kind::Dns(_) | Kind::Node => None,
         };
         let login_pause =

@@ -164,7 +164,7 @@ impl ResultStore {
         report
     }
 
-    /// The report of a round in which only this word was due.
+    /// The report of a round in which only this result was due.
     #[cfg(test)]
     pub fn with_one(mut self, result: RoundResult, plan: &Plan, now: Timestamp) -> Report {
         plan.targets

@@ -53,15 +53,15 @@ impl<'a> Attempts<'a> {
     }
 
     /// Those that bear on a finding. Beside a dead address, a fault of the hello lies at the others.
-    pub fn behind(&self, code: Option<Code>) -> Self {
+    pub fn behind(&self, code: Code) -> Self {
         use Code::{
             PathMtuBlackHole, TlsLargeHelloDropped, TlsPostQuantumRejected, TlsSplitHelloDropped,
         };
         let shows_it: fn(&Attempt) -> bool = match code {
-            Some(TlsSplitHelloDropped | TlsLargeHelloDropped | TlsPostQuantumRejected) => {
+            TlsSplitHelloDropped | TlsLargeHelloDropped | TlsPostQuantumRejected => {
                 Attempt::hello_crossed
             }
-            Some(PathMtuBlackHole) => |it| it.handshake.is_some() || it.hello_crossed(),
+            PathMtuBlackHole => |it| it.handshake.is_some() || it.hello_crossed(),
             _ => |_| true,
         };
         let is_alive =

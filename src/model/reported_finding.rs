@@ -59,11 +59,6 @@ impl ReportedFinding {
         self
     }
 
-    pub fn at_level(mut self, level: Level) -> Self {
-        self.level = level;
-        self
-    }
-
     pub fn with_evidence<S: AsRef<str>>(mut self, lines: impl IntoIterator<Item = S>) -> Self {
         let room = MAX_EVIDENCE_LINES.saturating_sub(self.evidence.len());
         self.evidence_mut()
@@ -124,7 +119,8 @@ impl ReportedFinding {
     pub fn merge_into(self, findings: &mut Vec<Self>) {
         let same = |known: &&mut Self| known.code == self.code && known.target == self.target;
         let Some(known) = findings.iter_mut().find(same) else { return findings.push(self) };
-        *known = known.clone().at_level(known.level.max(self.level)).with_new_evidence(&self);
+        *known = known.clone().with_new_evidence(&self);
+        known.level = known.level.max(self.level);
         known.is_lowered |= self.is_lowered;
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     diagnose::Verdict,
     model::{
         AddressDetails, Area, Attempt, Check, CheckStatus, Dial, HelloTally, HttpReply, PathCause,
-        Subject, Target, Topic, Via,
+        PathFault, Subject, Target, Topic, Via,
     },
 };
 
@@ -92,7 +92,7 @@ pub fn skip(target: &Target, verdict: &mut Verdict) {
     let why = match &target.via {
         Via::UnsupportedProxy { scheme } => {
             let cause = PathCause::ProxyUnsupported { scheme: scheme.clone() };
-            verdict.name(path::diagnosed(path::untried(target, cause)));
+            verdict.name(path::diagnosed(PathFault::untried(target, cause)));
             "its proxy is not supported"
         }
         _ => "no address to connect to",

@@ -37,18 +37,6 @@ pub(super) fn judge(
     all
 }
 
-/// A cause for which no address was tried.
-pub(super) fn untried(target: &Target, cause: PathCause) -> PathFault {
-    PathFault {
-        target: target.clone(),
-        cause,
-        cases: Vec::new(),
-        tried: 0,
-        hosts_file: None,
-        earlier_loss: None,
-    }
-}
-
 pub(super) fn diagnosed(fault: PathFault) -> Finding {
     let (name, cause) = (fault.target.name.clone(), fault.cause.clone());
     let diagnosed = Finding::new(Cause::Path(Box::new(fault)));
@@ -72,7 +60,7 @@ fn name_causes(planner: &ProbePlanner<'_>, all: &[Judged], verdict: &mut Verdict
                 tried: all.len(),
                 hosts_file: planner.addresses.hosts_file.clone(),
                 earlier_loss: planner.history.loss,
-                ..untried(target, cause)
+                ..PathFault::untried(target, cause)
             }));
         }
     };

@@ -356,7 +356,7 @@ impl Facts<'_> {
     }
 
     fn target_of(&self, finding: &ReportedFinding) -> Option<&Target> {
-        self.plan.targets.iter().find(|target| finding.target.as_ref() == Some(&target.name))
+        self.plan.target(finding.target.as_deref()?)
     }
 }
 
