@@ -42,6 +42,8 @@ impl RouteMonitor {
         let Measurements::Target(details) = &result.measurements else { return };
         let has_failure = result.findings.iter().any(|it| it.level == Level::Failure);
         let own = details.addresses.iter().flat_map(|address| &address.attempts);
+        // An experiment can pass where no workload would, as one overlooks the certificate.
+        let own = own.filter(|(dial, _)| dial.purpose.is_like_a_workload());
         let passed = own.map(|(_, attempt)| attempt).filter(|attempt| attempt.failure.is_none());
         let own = passed.max_by_key(|attempt| attempt.reply.is_some()).filter(|_| !has_failure);
         let has_finding = !result.findings.is_empty() || !result.ignored.is_empty();
@@ -91,15 +93,9 @@ async fn addresses_of(target: &Target, round: &Round<'_>) -> Vec<SocketAddr> {
 }
 
 async fn connect(target: &Target, address: SocketAddr, round: &Round<'_>) -> Attempt {
-    let dial = Dial {
-        address,
-        hello: target.tls.then_some(Hello::CLASSICAL),
-        request: target.request.is_some(),
-        purpose: Purpose::Baseline,
-        attempt: 0,
-        delay: Default::default(),
-        timeout: None,
-    };
+    let hello = target.tls.then_some(Hello::CLASSICAL);
+    let request = target.request.is_some();
+    let dial = Dial { request, ..Dial::new(address, hello, Purpose::Baseline) };
     let _socket = round.context.limits.socket(true).await;
     let progress = Progress::default();
     let run = || probe::dial(target, &dial, SourcePort::Usual, round.plan.timeout, &progress);

@@ -210,7 +210,7 @@ fn expecting(statuses: &str, address: std::net::SocketAddr) -> Pod {
     Pod::new().pin(HOST, address).config(&format!("targets: [{target}]"))
 }
 
-fn untrusted(response: HttpResponse) -> Website {
+pub fn untrusted(response: HttpResponse) -> Website {
     let identity = Authority::root("Gateway CA").unwrap().issue(&[HOST], Validity::current());
     Website::start(ANY_PORT, Some(Tls::new(identity.unwrap())), move |_| response.clone()).unwrap()
 }

@@ -8,7 +8,7 @@ use nodeprobe::sim::{
     ANY_PORT, ClientHello, DnsServer, HttpResponse, Proxy, ProxyAction, TcpServer, Website,
 };
 
-use crate::support::*;
+use crate::{answers::untrusted, support::*};
 
 #[test]
 fn a_malformed_proxy_variable_is_one_finding_that_shows_no_value() {
@@ -143,6 +143,18 @@ fn a_warning_about_the_target_leaves_its_other_routes_under_test() {
         "warning http_failed sts.example.test",
         "warning proxy_route_differs sts.example.test",
     ]);
+}
+
+#[test]
+fn a_certificate_that_every_route_refuses_is_no_fault_of_a_route() {
+    let (site, resolver) = (untrusted(HttpResponse::new(200)), healthy_dns(10));
+    let proxy = forwarding_to(site.address());
+    let pod = Pod::new().nameserver(&resolver).variable("ALL_PROXY", &proxy.address().to_string());
+    pod.flags(&[&format!("https://{HOST}:{}/", site.address().port())])
+        .config("overrides: [{code: tls_untrusted_certificate, level: warning}]")
+        .impatient()
+        .check()
+        .assert_findings(&["warning tls_untrusted_certificate sts.example.test"]);
 }
 
 #[test]
