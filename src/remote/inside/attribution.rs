@@ -265,14 +265,19 @@ impl Facts<'_> {
         let mut checks = control.checks.iter().filter(|it| it.target == finding.target).peekable();
         let passes = checks.peek().is_some()
             && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped));
-        let addresses = list(self.plan.dns.in_hosts_file(name)?);
+        let aliased = self.plan.dns.in_hosts_file(name)?;
+        let addresses = list(aliased);
         // Another fault may lie beyond this one.
         let gets_further = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable]
             .into_iter()
-            .any(|code| finding.is(code))
-            && has_connected(control, target);
+            .any(|code| finding.is(code));
+        // At the alias's own address, a pass shows only that the fault comes and goes.
+        let connected = connected_addresses(control, target);
+        let is_elsewhere =
+            !connected.is_empty() && !connected.iter().any(|it| aliased.contains(it));
+        let is_to_blame = is_elsewhere && (passes || gets_further);
         let outcome = if passes { "works" } else { "accepts connections" };
-        ((passes || gets_further) && finding.level == Level::Failure).then(|| FaultySetting {
+        (is_to_blame && finding.level == Level::Failure).then(|| FaultySetting {
             setting: format!(
                 "`hostAliases` that send {name} to {addresses}; the address from DNS {outcome}"
             ),
@@ -371,10 +376,11 @@ impl Facts<'_> {
     }
 }
 
-fn has_connected(report: &Report, target: &Target) -> bool {
+fn connected_addresses(report: &Report, target: &Target) -> Vec<IpAddr> {
     let own = report.details.targets.iter().filter(|it| it.name == target.name);
-    let mut attempts = own.flat_map(|it| &*it.addresses).flat_map(|it| &it.attempts);
-    attempts.any(|(_, attempt)| attempt.failure_at(Step::Connect).is_none())
+    let attempts = own.flat_map(|it| &*it.addresses).flat_map(|it| &it.attempts);
+    let connected = attempts.filter(|(_, attempt)| attempt.failure_at(Step::Connect).is_none());
+    connected.map(|(dial, _)| dial.address.ip()).collect()
 }
 
 /// Whether only a search list could complete it to a Service's name.

@@ -2,7 +2,10 @@ use super::*;
 use crate::{
     config::ProxyChoice,
     discover::Trusts,
-    model::{NodeInfo, Proxy, Trust},
+    model::{
+        AddressDetails, Attempt, Dial, Failure, NodeInfo, Proxy, Purpose, StepFailure,
+        TargetDetails, Trust,
+    },
 };
 
 /// A pod that checks the target `db`, and an agent that passes these targets.
@@ -10,6 +13,7 @@ struct Case {
     workload: Workload,
     plan: Plan,
     own_search_fails: bool,
+    control: Option<Report>,
 }
 
 impl Case {
@@ -20,6 +24,7 @@ impl Case {
             workload: Workload { agent, ..Workload::default() },
             plan: Plan { targets: vec![Target::example("db")], ..Plan::default() },
             own_search_fails: false,
+            control: None,
         }
     }
 
@@ -36,7 +41,7 @@ impl Case {
             workload: &self.workload,
             plan: &self.plan,
             environment: &environment,
-            control: None,
+            control: self.control.clone(),
             cluster_names: Vec::new(),
             own_search_fails: self.own_search_fails,
         };
@@ -118,6 +123,45 @@ fn a_dead_proxy_is_the_pods_fault_only_if_its_spec_sets_it_and_the_agent_works()
     assert!(case.blames_the_pod(finding()));
     case.workload.agent.as_mut().unwrap().failures.push((finding().code, None));
     assert!(!case.blames_the_pod(finding()));
+}
+
+#[test]
+fn an_alias_is_to_blame_only_if_another_address_from_dns_gets_further() {
+    let (aliased, other) = ([10, 0, 0, 1], [10, 0, 0, 2]);
+    // The pod's finding, the address from DNS, and the step that fails there.
+    for (code, address, fails_at, is_blamed) in [
+        (Code::TcpTimeout, other, None, true),
+        (Code::TlsNameMismatch, other, None, true),
+        (Code::TcpTimeout, other, Some(Step::Handshake), true),
+        (Code::TlsHandshakeBlocked, other, Some(Step::Handshake), false),
+        (Code::TcpTimeout, other, Some(Step::Connect), false),
+        (Code::TcpTimeout, aliased, None, false),
+        (Code::TcpTimeout, aliased, Some(Step::Handshake), false),
+    ] {
+        let mut case = Case::new(&[]);
+        let name = case.plan.targets[0].name_to_resolve().unwrap().to_owned();
+        case.plan.dns.hosts.insert(name.clone(), vec![aliased.into()]);
+        case.workload.aliases = vec![name];
+        case.control = Some(control(address.into(), fails_at));
+        let finding = ReportedFinding::new(code, "").about("db");
+        assert_eq!(case.blames_the_pod(finding), is_blamed, "{code} {address:?} {fails_at:?}");
+    }
+}
+
+/// The check of `db` at its address from DNS.
+fn control(address: IpAddr, fails_at: Option<Step>) -> Report {
+    let status = if fails_at.is_some() { CheckStatus::Failure } else { CheckStatus::Ok };
+    let check = Check { target: Some("db".into()), ..Check::new(Area::Node, "db", status, "") };
+    let mut report = Report::new(Default::default(), NodeInfo::default(), vec![check], Vec::new());
+    let address = (address, 443).into();
+    let failure = fails_at.map(|step| StepFailure { step, cause: Failure::Timeout });
+    let attempts =
+        [(Dial::new(address, None, Purpose::Baseline), Attempt { failure, ..Attempt::default() })]
+            .into();
+    let addresses = [AddressDetails { address, attempts, hellos: Vec::new() }].into();
+    let details = TargetDetails { name: "db".into(), success: None, resolve: None, addresses };
+    report.details.targets.push(details);
+    report
 }
 
 #[test]
