@@ -236,11 +236,10 @@ fn lost_variables(workload: &Workload, variables: &WorkloadVariables) -> Vec<Che
 
 /// The process's variables. If the user gave a proxy, it replaces any that the cluster injected.
 fn with_proxy(given: &BTreeMap<String, String>) -> Variables {
-    let value = |name: &str| match name.to_ascii_uppercase().ends_with("_PROXY") {
+    Variables::from_lookup(|name| match name.to_ascii_uppercase().ends_with("_PROXY") {
         true if !given.is_empty() => given.get(&name.to_ascii_uppercase()).cloned(),
         _ => std::env::var(name).ok(),
-    };
-    Variables::NAMES.iter().filter_map(|name| Some((*name, value(name)?))).collect()
+    })
 }
 
 /// The line that says which targets were reached directly, and which through a proxy.

@@ -101,4 +101,13 @@ mod tests {
             assert_eq!(seen, (settled.1, slow, late), "{age} {early:?} {settled:?}");
         }
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn no_network_policy_is_suggested_for_a_fault_of_the_node() {
+        let mut report = check((0, true)).await;
+        report.set_findings(vec![ReportedFinding::new(Code::NodeLabelMissing, "")]);
+        assert_eq!(report.status, Status::Failure);
+        Start::Ended(Box::new(check((0, true)).await)).compare(&mut report);
+        assert!(report.findings[0].evidence.is_empty());
+    }
 }
