@@ -72,7 +72,7 @@ fn claims_nothing_when_failures_are_random() {
         }
     }
     let fleet = generated(0, 500, |_, _, random| random.f64() < 0.1);
-    from(fleet).says(1, &["Nothing separates the failing nodes from the"]);
+    from(fleet).says(1, &["Nothing that bears on this separates the failing nodes from the"]);
 }
 
 #[test]
@@ -169,5 +169,5 @@ fn a_node_that_did_not_pass_the_check_is_no_healthy_one() {
 fn a_node_whose_labels_are_unknown_does_not_lack_them() {
     let failing = member("a", "spot", Value::Null, &[finding("tcp_timeout", Some("sts"))]);
     from(fleet_report([failing, member("b", "spot", json!({"role": "x"}), &[])]))
-        .says(1, &["Nothing separates the failing node from the healthy one."]);
+        .says(1, &["Nothing that bears on this separates the failing node from the healthy one."]);
 }

@@ -23,7 +23,9 @@ pub fn paragraphs(
         (true, true) => {
             let nodes = if affected == 1 { "node" } else { "nodes" };
             let ones = group(*healthy, *healthy, others, "one").replacen("all ", "the ", 1);
-            return vec![format!("Nothing separates the {adjective} {nodes} from {ones}.")];
+            return vec![format!(
+                "Nothing that bears on this separates the {adjective} {nodes} from {ones}."
+            )];
         }
         (true, false) => (differences, "So few nodes prove little: this may be chance."),
         (false, _) => (separators, "This is a correlation, and need not be the cause."),
