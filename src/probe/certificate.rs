@@ -22,7 +22,10 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use super::chain::{Sent, describe, shorten};
+use super::{
+    chain::{Sent, describe, shorten},
+    verified::{self, Key, Pass},
+};
 use crate::model::{Certificate, CertificateProblem, DistrustReason, StrictnessViolation, Trust};
 
 /// The verifier of one handshake.
@@ -86,6 +89,11 @@ impl ServerCertVerifier for RecordingVerifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let chain = Chain { leaf, intermediates, now };
+        let key = Key::new(chain.certificates(), name, &self.trust);
+        if let Some(known) = verified::find(&key, now) {
+            self.certificate.get_or_init(|| known);
+            return Ok(ServerCertVerified::assertion());
+        }
         let mut seen = describe(leaf);
         seen.chain_issuer = intermediates
             .last()
@@ -114,7 +122,15 @@ impl ServerCertVerifier for RecordingVerifier {
             }
         }
 
-        self.certificate.get_or_init(|| Arc::new(seen));
+        let certificate = Arc::new(seen);
+        self.certificate.get_or_init(|| Arc::clone(&certificate));
+        if verdict.is_ok() {
+            let holds = now..chain.next_date(&self.trust);
+            verified::remember(
+                key,
+                Pass { certificate, holds, _trust: Arc::downgrade(&self.trust) },
+            );
+        }
         match verdict {
             Err(error) if !self.overlooks_problems.load(Ordering::Relaxed) => Err(error),
             _ => Ok(ServerCertVerified::assertion()),
@@ -162,8 +178,22 @@ struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
+    fn certificates(&self) -> impl Iterator<Item = &'a [u8]> {
+        [self.leaf].into_iter().chain(self.intermediates).map(AsRef::as_ref)
+    }
+
     fn as_sent(&self, trust: &'a Trust) -> Sent<'a> {
-        Sent::new([self.leaf].into_iter().chain(self.intermediates).map(AsRef::as_ref), trust)
+        Sent::new(self.certificates(), trust)
+    }
+
+    /// The next start or end of a certificate that the verdict may depend on. Now, if one has no dates.
+    fn next_date(&self, trust: &'a Trust) -> UnixTime {
+        let bundle = trust.python_bundle.iter().flat_map(|(_, bundle)| bundle.listed());
+        let all = self.certificates().chain(trust.listed().chain(bundle).map(AsRef::as_ref));
+        let dates = all.map(describe).flat_map(|it| [it.not_before, it.not_after]);
+        let dates = dates.map(|date| date.map_or(self.now, unix_time));
+        // Dates are whole seconds, so one that has just come may still change the verdict.
+        dates.filter(|date| *date >= self.now).min().unwrap_or(self.now)
     }
 
     /// webpki's verdict, brought in line with curl's and Go's where workloads would notice.
@@ -220,10 +250,7 @@ fn broken_rule(error: &Error) -> Option<&webpki::Error> {
 }
 
 fn verify_dates(certificate: &Certificate, time: UnixTime) -> Result<(), Error> {
-    let unix = |date: Option<Timestamp>| {
-        let seconds = date.and_then(|date| date.as_second().try_into().ok()).unwrap_or_default();
-        UnixTime::since_unix_epoch(Duration::from_secs(seconds))
-    };
+    let unix = |date: Option<Timestamp>| unix_time(date.unwrap_or_default());
     let (not_before, not_after) = (unix(certificate.not_before), unix(certificate.not_after));
     match time {
         _ if time < not_before => {
@@ -294,6 +321,10 @@ fn distrust(error: &Error, seen: &Certificate) -> DistrustReason {
     }
 }
 
+fn unix_time(date: Timestamp) -> UnixTime {
+    UnixTime::since_unix_epoch(Duration::from_secs(date.as_second().try_into().unwrap_or_default()))
+}
+
 fn timestamp(time: UnixTime) -> Option<Timestamp> {
     Timestamp::from_second(time.as_secs().try_into().ok()?).ok()
 }
@@ -307,3 +338,58 @@ fn algorithms() -> &'static WebPkiSupportedAlgorithms {
 
 static PUBLIC_ROOTS: LazyLock<RootCertStore> =
     LazyLock::new(|| RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
+
+#[cfg(all(test, feature = "sim"))]
+mod tests {
+    use super::*;
+    use crate::sim::{Authority, Identity, Validity};
+
+    fn trusting(root: &Authority) -> Arc<Trust> {
+        Arc::new(Trust { extra: vec![[root.certificate()].into()], ..Trust::nothing() })
+    }
+
+    fn verify(
+        server: &Identity,
+        name: &str,
+        trust: &Arc<Trust>,
+        hours: i64,
+    ) -> Option<Arc<Certificate>> {
+        let verifier = RecordingVerifier::new(trust);
+        let now = unix_time(Timestamp::now() + jiff::SignedDuration::from_hours(hours));
+        let (leaf, intermediates) = server.chain.split_first().unwrap();
+        let verdict =
+            verifier.verify_server_cert(leaf, intermediates, &name.try_into().unwrap(), &[], now);
+        verdict.ok().and(verifier.certificate().cloned())
+    }
+
+    #[test]
+    fn a_pass_is_reused_only_for_the_same_chain_name_and_store() {
+        let [root, namesake] = ["Root"; 2].map(|name| Authority::root(name).unwrap());
+        let [server, forged] =
+            [&root, &namesake].map(|it| it.issue(&["a.test"], Validity::current()).unwrap());
+        let trust = trusting(&root);
+        let first = verify(&server, "a.test", &trust, 0).unwrap();
+        assert!(Arc::ptr_eq(&first, &verify(&server, "a.test", &trust, 1).unwrap()));
+        assert!(verify(&forged, "a.test", &trust, 1).is_none());
+        assert!(verify(&server, "b.test", &trust, 1).is_none());
+        assert!(verify(&server, "a.test", &trusting(&namesake), 1).is_none());
+    }
+
+    #[test]
+    fn a_pass_ends_with_any_certificate_that_it_rests_on() {
+        let (short, long) = (Validity::hours(-2, 2), Validity::current());
+        // The dates of the issuer and of the server, and whether the issuer itself is the trusted one.
+        for (of_issuer, of_server, is_listed) in
+            [(long, short, false), (short, long, false), (short, long, true)]
+        {
+            let root = Authority::root("Root").unwrap();
+            let issuer = root.intermediate("Issuer", of_issuer).unwrap();
+            let mut server = issuer.issue(&["a.test"], of_server).unwrap();
+            server.chain.truncate(if is_listed { 1 } else { 2 });
+            let trust = trusting(if is_listed { &issuer } else { &root });
+            let passes =
+                [0, 3, -3, 1].map(|hours| verify(&server, "a.test", &trust, hours).is_some());
+            assert_eq!(passes, [true, false, false, true], "{is_listed}");
+        }
+    }
+}

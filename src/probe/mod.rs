@@ -19,6 +19,7 @@ mod raw;
 mod socket;
 mod tls;
 mod unusual;
+mod verified;
 
 pub use dial::{Progress, dial, dial_with};
 pub use dns::{KeptSocket, ask};
