@@ -43,26 +43,43 @@ pub(super) struct Text<T> {
     takes_numbers: bool,
 }
 
-impl<T> Visitor<'_> for Text<T> {
-    type Value = T;
+impl<T> Text<T> {
+    pub fn read<'de, D: Deserializer<'de>>(self, from: D) -> Result<T, D::Error> {
+        let Self { expected, parse, takes_numbers } = self;
+        let mut value = None;
+        let keep = &mut |text: &str| parse(text).map(|parsed| value = Some(parsed));
+        from.deserialize_any(TextVisitor { expected, keep, takes_numbers })?;
+        value.ok_or_else(|| de::Error::custom(format_args!("expected {expected}")))
+    }
+}
+
+/// Not generic, because each type of visitor adds a copy of the YAML reader, 15 kB, to the agent.
+struct TextVisitor<'a> {
+    expected: &'static str,
+    keep: &'a mut dyn FnMut(&str) -> Result<(), Invalid>,
+    takes_numbers: bool,
+}
+
+impl Visitor<'_> for TextVisitor<'_> {
+    type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.expected)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        (self.parse)(text.trim()).map_err(E::custom)
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        (self.keep)(text.trim()).map_err(E::custom)
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<(), E> {
         match self.takes_numbers {
             true => self.visit_str(&number.to_string()),
             false => Err(E::invalid_type(Unexpected::Float(number), &self)),

@@ -44,7 +44,7 @@ macro_rules! texts {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any($reader)$(.map(|value: $inner| Self(value)))?
+                $reader.read(deserializer)$(.map(|value: $inner| Self(value)))?
             }
         }
 
