@@ -14,6 +14,8 @@ COPY --from=build /nodeprobe /usr/bin/nodeprobe
 ENV PATH=/usr/bin
 # AWS-LC aborts when arm64's RNDR instruction keeps failing, as it does on some hosts. This masks it.
 ENV OPENSSL_armcap=~0x20000
+# glibc would raise this after the first large report, and leave later ones as holes in its heap.
+ENV MALLOC_MMAP_THRESHOLD_=65536
 # Numeric, so that the kubelet can verify runAsNonRoot, for `kubectl debug` too.
 USER 65532:65532
 EXPOSE 9779
