@@ -5,29 +5,60 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::{
-    harness::{Lab, Run},
+    harness::{Lab, N1, N2, Run},
     operator::{BINARY, IMAGE, Running, leftovers, namespace},
 };
 
 #[test]
 fn audit_and_sweep_work_from_the_archive() {
-    let (lab, dir) = (Lab::take(), TempDir::new().unwrap());
-    namespace(&lab, "plugin");
-    let folder = dir.path().display();
-    let unpack = format!(
-        "strip -o {folder}/built {BINARY} && release/archive {folder}/built linux-amd64 {folder} && \
-         tar -xf {folder}/*.tar.gz -C {folder}"
-    );
-    Command::new("sh").arg("-c").arg(unpack).text();
-    let plugin = |words: &str| {
-        let mut shell = lab.run("sh -c");
-        shell.arg(format!("PATH={folder}:$PATH kubectl nodeprobe {words}"));
-        Running::start(shell)
-    };
+    let plugin = Plugin::unpack(&format!("strip -o $DIST/built {BINARY}"));
+    plugin.audits_and_sweeps(&Lab::take(), &format!("--image {IMAGE}"));
+}
 
-    plugin("audit -A").says(0, &[]);
-    plugin("--as nobody audit -A").says(2, &["you lack the permission"]);
-    plugin(&format!("-n plugin sweep --image {IMAGE}"))
-        .says(1, &["dns_wrong_nameserver on 1 node"]);
-    assert_eq!(leftovers(&lab), "");
+/// This compiles the whole release, which takes minutes.
+#[test]
+fn the_released_binary_is_static_and_knows_its_image() {
+    let image = "registry.example.com/released/nodeprobe";
+    let target = "$(rustc --print host-tuple)";
+    let plugin = Plugin::unpack(&format!("release/binary {target} {image} $DIST/built"));
+    let linked = Command::new("ldd").arg(plugin.0.path().join("kubectl-nodeprobe")).text();
+    assert_eq!(linked.trim(), "statically linked");
+
+    let lab = Lab::take();
+    let tagged = format!("{image}:{}", env!("CARGO_PKG_VERSION"));
+    for node in [N1, N2] {
+        lab.on_node(node, &format!("ctr -n k8s.io images tag --force {IMAGE} {tagged}")).text();
+    }
+    plugin.audits_and_sweeps(&lab, "");
+}
+
+/// The folder that holds it.
+struct Plugin(TempDir);
+
+impl Plugin {
+    /// `build` is a command that writes the binary to `$DIST/built`.
+    fn unpack(build: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let script = format!(
+            "{build}
+             release/archive $DIST/built linux-$(dpkg --print-architecture) $DIST
+             tar -xf $DIST/*.tar.gz -C $DIST"
+        );
+        Command::new("sh").args(["-ec", &script]).env("DIST", folder.path()).text();
+        Self(folder)
+    }
+
+    fn audits_and_sweeps(&self, lab: &Lab, sweep_flags: &str) {
+        namespace(lab, "plugin");
+        let run = |words: &str| {
+            let mut shell = lab.run("sh -c");
+            shell.arg(format!("PATH={}:$PATH kubectl nodeprobe {words}", self.0.path().display()));
+            Running::start(shell)
+        };
+
+        run("audit -A").says(0, &[]);
+        run("--as nobody audit -A").says(2, &["you lack the permission"]);
+        run(&format!("-n plugin sweep {sweep_flags}")).says(1, &["dns_wrong_nameserver on 1 node"]);
+        assert_eq!(leftovers(lab), "");
+    }
 }
