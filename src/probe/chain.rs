@@ -9,7 +9,7 @@ use x509_parser::{
         OID_SHA1_WITH_RSA, OID_X509_EXT_AUTHORITY_KEY_IDENTIFIER,
     },
     parse_x509_certificate,
-    prelude::{X509Certificate, X509Name, X509Version},
+    prelude::{ASN1Time, X509Certificate, X509Name, X509Version},
     public_key::PublicKey,
 };
 
@@ -25,8 +25,8 @@ pub fn describe(der: &[u8]) -> Certificate {
         subject: subject(&parsed),
         issuer: shorten(&parsed.issuer().to_string()),
         names: shorten(&list(alternative_names(&parsed))),
-        not_before: Timestamp::from_second(validity.not_before.timestamp()).ok(),
-        not_after: Timestamp::from_second(validity.not_after.timestamp()).ok(),
+        not_before: Some(date(validity.not_before)),
+        not_after: Some(date(validity.not_after)),
         ..Certificate::default()
     }
 }
@@ -184,6 +184,11 @@ pub fn shorten(text: &str) -> String {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text),
     }
+}
+
+/// RFC 5280 writes "never" as the last second of 9999, which is a day past the last `Timestamp`.
+fn date(time: ASN1Time) -> Timestamp {
+    Timestamp::from_second(time.timestamp().min(Timestamp::MAX.as_second())).unwrap_or_default()
 }
 
 fn weakness(certificate: &X509Certificate<'_>) -> Option<Weakness> {

@@ -93,6 +93,12 @@ impl Validity {
         Self::days(-1, 365)
     }
 
+    /// From yesterday, to the date that RFC 5280 sets aside for a certificate without an end.
+    pub fn endless() -> Self {
+        let not_after = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+        Self { not_after, ..Self::current() }
+    }
+
     /// Both ends are counted from now.
     pub fn days(from: i64, to: i64) -> Self {
         Self::hours(from * 24, to * 24)

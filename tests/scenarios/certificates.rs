@@ -33,6 +33,18 @@ fn sanctioned_inspection_is_trusted_by_flag_by_config_or_by_the_system_store() {
 }
 
 #[test]
+fn a_certificate_without_an_end_has_not_expired() {
+    let issuer = CA.intermediate("Device CA", Validity::endless()).unwrap();
+    let site = website(Tls::new(issuer.issue(&[HOST], Validity::endless()).unwrap()));
+    let pod = || Pod::probing(site.address());
+    assert!(pod().check().assert_healthy().stdout.contains("end date 9999-"));
+    pod()
+        .file("ca.pem", &issuer.pem())
+        .check()
+        .assert_findings(&["warning tls_strict_clients_refuse sts.example.test"]);
+}
+
+#[test]
 fn a_self_signed_certificate_is_trusted_only_as_the_ca_file_and_only_for_its_name() {
     let (itself, identity) = Authority::self_signed_server(HOST).unwrap();
     let site = website(Tls::new(identity));
