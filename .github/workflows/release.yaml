@@ -41,11 +41,13 @@ jobs:
     strategy:
       matrix:
         include:
-          - {platform: linux-amd64, target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04}
-          - {platform: linux-arm64, target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm}
+          - {platform: linux-amd64, target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, container: "rust:1.95-bookworm"}
+          - {platform: linux-arm64, target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm, container: "rust:1.95-bookworm"}
           - {platform: darwin-amd64, target: x86_64-apple-darwin, runner: macos-15}
           - {platform: darwin-arm64, target: aarch64-apple-darwin, runner: macos-15}
     runs-on: ${{ matrix.runner }}
+    # Built on the runner itself, the command would need a newer glibc than docs/setup.md says.
+    container: ${{ matrix.container }}
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}

@@ -17,12 +17,15 @@ fn audit_and_sweep_work_from_the_archive() {
 
 /// This compiles the whole release, which takes minutes.
 #[test]
-fn the_released_binary_is_static_and_knows_its_image() {
+fn the_released_binary_knows_its_image_and_uses_the_hosts_glibc() {
     let image = "registry.example.com/released/nodeprobe";
     let target = "$(rustc --print host-tuple)";
     let plugin = Plugin::unpack(&format!("release/binary {target} {image} $DIST/built"));
-    let linked = Command::new("ldd").arg(plugin.0.path().join("kubectl-nodeprobe")).text();
-    assert_eq!(linked.trim(), "statically linked");
+    let newest = "objdump -T kubectl-nodeprobe | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1";
+    let needed = Command::new("sh").args(["-c", newest]).current_dir(&plugin.0).text();
+    let promised = needed.trim().replace("GLIBC_", "glibc ");
+    assert!(promised.starts_with("glibc "), "it is static");
+    assert!(include_str!("../../../docs/setup.md").contains(&promised), "{promised}");
 
     let lab = Lab::take();
     let tagged = format!("{image}:{}", env!("CARGO_PKG_VERSION"));
