@@ -8,6 +8,8 @@ shopt -s inherit_errexit
 NETWORK=tests/lab/network.sh
 # shellcheck disable=SC2034
 LAB_FLAGS=(--ca-file "$LAB/run/ca.crt" --resolv-conf "$LAB/run/resolv.conf" --dns-service-ip 198.18.1.10 --cloud none)
+# shellcheck disable=SC2034
+AS_IN_IMAGE=(env "$(sed -n 's/^ENV \(MALLOC_\)/\1/p' Dockerfile)")
 
 die() { echo "benches: $*" >&2; exit 2; }
 
