@@ -53,7 +53,7 @@ impl<T> Text<T> {
     }
 }
 
-/// Not generic, because each type of visitor adds a copy of the YAML reader, 15 kB, to the agent.
+/// Not generic, because each type of visitor adds a copy of the YAML reader to the agent.
 struct TextVisitor<'a> {
     expected: &'static str,
     keep: &'a mut dyn FnMut(&str) -> Result<(), Invalid>,
