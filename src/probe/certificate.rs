@@ -339,7 +339,8 @@ fn algorithms() -> &'static WebPkiSupportedAlgorithms {
 static PUBLIC_ROOTS: LazyLock<RootCertStore> =
     LazyLock::new(|| RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
 
-#[cfg(all(test, feature = "sim"))]
+#[cfg(test)]
+#[cfg(feature = "sim")]
 mod tests {
     use super::*;
     use crate::sim::{Authority, Identity, Validity};
