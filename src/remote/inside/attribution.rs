@@ -267,15 +267,15 @@ impl Facts<'_> {
             && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped));
         let aliased = self.plan.dns.in_hosts_file(name)?;
         let addresses = list(aliased);
-        // Another fault may lie beyond this one.
-        let gets_further = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable]
+        // Another fault may lie beyond this one, so a connection is proof enough.
+        let cannot_connect = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable]
             .into_iter()
             .any(|code| finding.is(code));
         // At the alias's own address, a pass shows only that the fault comes and goes.
         let connected = connected_addresses(control, target);
         let is_elsewhere =
             !connected.is_empty() && !connected.iter().any(|it| aliased.contains(it));
-        let is_to_blame = is_elsewhere && (passes || gets_further);
+        let is_to_blame = is_elsewhere && (passes || cannot_connect);
         let outcome = if passes { "works" } else { "accepts connections" };
         (is_to_blame && finding.level == Level::Failure).then(|| FaultySetting {
             setting: format!(
