@@ -11,8 +11,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{
-    harness::{Cloud, Lab, N1, N2, Release, Run, Undo},
-    operator::{BINARY, IMAGE, Running, namespace},
+    harness::{Cloud, Lab, N1, Release, Run, Undo},
+    operator::{BINARY, Running, namespace, publish_image},
 };
 
 const FIREWALL: &str = "tls_split_hello_dropped";
@@ -81,10 +81,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(lab: &'a Lab, cloud: &Cloud<'_>) -> Self {
-        let name = concat!("registry.example.com/nodeprobe:", env!("CARGO_PKG_VERSION"));
-        for node in [N1, N2] {
-            lab.on_node(node, &format!("ctr -n k8s.io images tag --force {IMAGE} {name}")).text();
-        }
+        publish_image(lab, "registry.example.com/nodeprobe");
         let home = TempDir::new().unwrap();
         let path = |name| home.path().join(name);
         symlink(env::current_dir().unwrap().join("manifests"), path("manifests")).unwrap();

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Lab, Run, Undo, wait_for};
+use crate::harness::{Lab, N1, N2, Run, Undo, wait_for};
 
 pub const IMAGE: &str = "localhost/nodeprobe:lab";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_nodeprobe");
@@ -25,6 +25,14 @@ pub fn as_plugin(lab: &Lab, dir: &TempDir, words: &str) -> Command {
     let mut command = lab.run("sh -c");
     command.arg(format!("PATH={}:$PATH kubectl nodeprobe {words}", dir.path().display()));
     command
+}
+
+/// Gives both nodes the image under this repository and the crate's version, as if they had pulled it.
+pub fn publish_image(lab: &Lab, repository: &str) {
+    let name = format!("{repository}:{}", env!("CARGO_PKG_VERSION"));
+    for node in [N1, N2] {
+        lab.on_node(node, &format!("ctr -n k8s.io images tag --force {IMAGE} {name}")).text();
+    }
 }
 
 /// A run in the background, so that several can share the wait. It is killed when dropped.

@@ -5,8 +5,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::{
-    harness::{Lab, N1, N2, Run},
-    operator::{BINARY, IMAGE, Running, leftovers, namespace},
+    harness::{Lab, Run},
+    operator::{BINARY, IMAGE, Running, leftovers, namespace, publish_image},
 };
 
 #[test]
@@ -28,10 +28,7 @@ fn the_released_binary_knows_its_image_and_uses_the_hosts_glibc() {
     assert!(include_str!("../../../docs/setup.md").contains(&promised), "{promised}");
 
     let lab = Lab::take();
-    let tagged = format!("{image}:{}", env!("CARGO_PKG_VERSION"));
-    for node in [N1, N2] {
-        lab.on_node(node, &format!("ctr -n k8s.io images tag --force {IMAGE} {tagged}")).text();
-    }
+    publish_image(&lab, image);
     plugin.audits_and_sweeps(&lab, "");
 }
 
