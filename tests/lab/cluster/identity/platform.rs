@@ -204,7 +204,7 @@ pub fn text(value: &Value) -> &str {
 /// Whether the SDK's container, in each replica, is ready or has ended, as its outcome has it.
 fn has_settled(workload: &Workload, pods: &Value) -> bool {
     let pods = list(&pods["items"]).filter(|pod| pod["metadata"]["labels"]["app"] == workload.name);
-    let statuses = pods.flat_map(|pod| {
+    let statuses = pods.filter(|pod| !is_ending(pod)).flat_map(|pod| {
         list(&pod["status"]["containerStatuses"])
             .chain(list(&pod["status"]["initContainerStatuses"]))
     });
@@ -214,6 +214,14 @@ fn has_settled(workload: &Workload, pods: &Value) -> bool {
         _ => ["state", "lastState"].iter().any(|state| app[state]["terminated"].is_object()),
     });
     settled.count() == workload.replicas()
+}
+
+/// The kubelet reports a pod's end some time after its containers'. Until then, `audit` judges it.
+fn is_ending(pod: &Value) -> bool {
+    let status = &pod["status"];
+    pod["spec"]["restartPolicy"] == "Never"
+        && !["Succeeded", "Failed"].contains(&text(&status["phase"]))
+        && list(&status["containerStatuses"]).all(|it| it["state"]["terminated"].is_object())
 }
 
 /// Most of a run is waiting for a pod to start, so several share the wait.
