@@ -69,6 +69,14 @@ fn the_users_proxy_replaces_the_one_that_the_cluster_injects() {
 }
 
 #[test]
+fn a_ca_variable_that_the_cluster_injects_is_judged() {
+    let (url, _) = server(|_| true);
+    let arguments = arguments(&[&url.replace("http:", "https:")], json!({}));
+    let variables = [("NODEPROBE_ARGS_0", &*arguments), ("REQUESTS_CA_BUNDLE", "/absent/ca.pem")];
+    run(container().envs(variables), b"").says(1, &["ca_file_missing", "/absent/ca.pem"]);
+}
+
+#[test]
 fn stops_waiting_when_its_stdin_closes() {
     let (url, requests) = server(|_| false);
     let mut command = container();
