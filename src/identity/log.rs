@@ -56,11 +56,12 @@ impl LogError {
         // While a container waits for its restart, both logs are those of its last run.
         let this_run = match state.running {
             Some(running) => Run { started: running.started_at.map(|time| time.0), ended: None },
-            None => run_of(state.terminated.or(last.clone())?),
+            None => run_of(state.terminated.clone().or(last.clone())?),
         };
         let is_well = ContainerState::of(subject.pod, container, subject.now).is_none();
         let search = |log, run| search(subject, container, log, run, is_well);
-        let before = || search(previous, run_of(last?));
+        // A first run that has ended may be the previous one by the time its log is read.
+        let before = || search(previous, run_of(last.or(state.terminated)?));
         match search(current, this_run) {
             Some(error) if error.timing == Timing::Stopped && !is_well => {
                 before().filter(|it| it.timing == Timing::Current).or(Some(error))

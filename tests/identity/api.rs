@@ -76,7 +76,9 @@ impl Api {
         self.requests.lock().unwrap().push(request.clone());
 
         let path = request.split([' ', '?']).nth(1).unwrap();
-        let (status, body) = match self.routes.iter().rfind(|route| path.ends_with(&route.0)) {
+        let with_query = request.split(' ').nth(1).unwrap();
+        let fits = |ending| path.ends_with(ending) || with_query.ends_with(ending);
+        let (status, body) = match self.routes.iter().rfind(|route| fits(&route.0)) {
             _ if request.starts_with("POST ") => (201, posted.as_str()),
             _ if request.contains("labelSelector=app.kubernetes.io") => {
                 (200, r#"{"metadata": {}}"#)

@@ -111,6 +111,17 @@ fn pod_picks_the_failing_replica_and_names_the_cause_from_its_log() {
 }
 
 #[test]
+fn the_log_of_a_first_crash_is_read_though_the_restart_is_not_reported_yet() {
+    let mut pod = crashing(injected(pod("checkout", "b")));
+    let status = &mut pod["status"]["containerStatuses"][0];
+    *status = json!({"name": "app", "restartCount": 0, "state": status["lastState"]});
+    let api = shop().objects("pods", &[pod]).route("/log", 200, "");
+    let api = api.route("previous=true", 200, DENIED);
+    let report = api.run("pod shop/checkout-5d8f-b -o json", 1).json();
+    assert_eq!(report["findings"][0]["code"], "identity_refused");
+}
+
+#[test]
 fn in_a_well_pod_it_picks_the_container_with_the_identity() {
     let mut pod = injected(pod("checkout", "a"));
     pod["spec"]["containers"].as_array_mut().unwrap().insert(0, json!({"name": "logger"}));

@@ -149,11 +149,15 @@ async fn logs(
     name: &str,
 ) -> Result<(String, String), operator::Error> {
     let pod_name = pod.metadata.name.as_deref().unwrap_or_default();
-    let has_restarted = status_of(pod, name).is_some_and(|status| status.restart_count > 0);
+    // The kubelet starts the next run before it reports that, so an ended run counts too.
+    let may_have_restarted = status_of(pod, name).is_some_and(|status| {
+        status.restart_count > 0 || status.state.as_ref().is_some_and(|it| it.terminated.is_some())
+    });
     let before = format!("{LOG_OPTIONS}&previous=true");
     let (current, previous) =
         tokio::join!(container::log(namespace, pod_name, name, LOG_OPTIONS), async {
-            container::log(has_restarted.then_some(namespace)?, pod_name, name, &before).await.ok()
+            let namespace = may_have_restarted.then_some(namespace)?;
+            container::log(namespace, pod_name, name, &before).await.ok()
         });
     match (current, previous) {
         (Err(error), None) => Err(error),
