@@ -169,6 +169,8 @@ up() {
     ((SECONDS < deadline)) || die "the imitations did not start; see $K/state/log/identity.log"
     sleep 0.3
   done
+  [[ $1 != eks ]] ||
+    cluster kubectl -n kube-system wait pod/eks-pod-identity-agent --for condition=Ready --timeout 60s >/dev/null
 }
 down() {
   local address

@@ -107,6 +107,6 @@ pub fn namespace(lab: &Lab, name: &str) {
 
 /// What `sweep` and `pod` have created and not removed, one a line.
 pub fn leftovers(lab: &Lab) -> String {
-    let label = "app.kubernetes.io/name=nodeprobe-sweep";
-    lab.kubectl(&format!("get jobs,pods,secrets -A --no-headers -l {label}")).text()
+    let label = "app.kubernetes.io/name in (nodeprobe-sweep,nodeprobe-stand-in)";
+    lab.kubectl("get jobs,pods,secrets -A --no-headers -l").arg(label).text()
 }

@@ -98,7 +98,7 @@ fn is_right_on_six_broken_pods_and_on_healthy_ones() {
     image_ca.says(0, &["Verdict: healthy"]);
     hidden_ca.says(0, &["from the stand-in pod", "Verdict: healthy"]);
     given_ca.says(0, &[r#""kind": "Report""#]);
-    assert_eq!(leftovers(&lab), "");
+    wait_for("the stand-in's removal", || ensure(leftovers(&lab).is_empty(), leftovers(&lab)));
     stops_with_the_command(&lab, &operator);
 
     pod("absent").says(2, &["namespace `shop` has no pod `absent`"]);
