@@ -68,7 +68,7 @@ fn codes(report: &Report, failed: &[&Arc<ClientResult>]) -> Vec<String> {
     };
     // These stop every runtime, so the report does not say whose hello the others stop as well.
     let stops_all = |finding: &&ReportedFinding| {
-        let topic = finding.subject().map(|subject| subject.topic);
+        let topic = finding.topic();
         finding.level == Level::Failure
             && matches!(topic, Some(Topic::Certificate | Topic::Request))
     };

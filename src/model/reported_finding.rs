@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Area, Code, Fix, Level, ReproInfo, Subject, paste_lines, printable};
+use super::{Area, Code, Fix, Level, ReproInfo, Subject, Topic, paste_lines, printable};
 
 /// One cause, with its evidence and its fix. Identified by its code and target.
 ///
@@ -126,9 +126,13 @@ impl ReportedFinding {
         Some(Subject::answered_by(self.known_code()?, self.target.clone()))
     }
 
+    pub fn topic(&self) -> Option<Topic> {
+        self.subject().map(|subject| subject.topic)
+    }
+
     /// The part of a report that it belongs to.
     pub fn area(&self) -> Area {
-        self.subject().map_or(Area::Node, |subject| subject.topic.area())
+        self.topic().map_or(Area::Node, Topic::area)
     }
 
     /// Whether the two have one code and one target, whatever their evidence and level.

@@ -27,6 +27,7 @@ mod overrides;
 mod own_limits;
 mod own_log;
 mod own_port;
+mod pod_settings;
 mod presets;
 mod proxies;
 mod reload;

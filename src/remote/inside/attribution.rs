@@ -5,11 +5,12 @@
 
 use std::{net::IpAddr, sync::Arc};
 
+use super::controls::{Controls, alias_of, has_passed, unresolved};
 use crate::{
     discover::Environment,
     model::{
         Area, Check, CheckKind, CheckStatus, Code, Fix, Level, Plan, Report, ReportedFinding,
-        ServerRole, Status, Step, Target, Topic, Via, list, printable,
+        ServerRole, Status, Target, Topic, Via, list, printable,
     },
     remote::context::{AgentSummary, Workload, with_endpoint},
 };
@@ -18,12 +19,7 @@ pub struct Facts<'a> {
     pub workload: &'a Workload,
     pub plan: &'a Plan,
     pub environment: &'a Environment,
-    /// The failing targets in `hostAliases`, checked without it.
-    pub control: Option<Report>,
-    /// The failing names that the cluster's DNS and search list resolve.
-    pub cluster_names: Vec<String>,
-    /// Whether the search list works without the domains in `dnsConfig`.
-    pub own_search_fails: bool,
+    pub controls: Controls,
 }
 
 /// A setting of the pod's that is to blame.
@@ -80,21 +76,6 @@ fn agent_lines(agent: &AgentSummary, plan: &Plan) -> Vec<Check> {
     lines
 }
 
-/// The name in `hostAliases` that the target is reached by.
-pub fn alias_of<'a>(workload: &Workload, target: &'a Target) -> Option<&'a str> {
-    let name = target.name_to_resolve()?.trim_end_matches('.');
-    workload.aliases.iter().any(|alias| alias.eq_ignore_ascii_case(name)).then_some(name)
-}
-
-/// The targets' names that this finding says cannot be looked up.
-pub fn unresolved<'a>(plan: &'a Plan, finding: &ReportedFinding) -> Vec<&'a str> {
-    let is_meant = |target: &&Target| match &finding.target {
-        Some(name) => *name == target.name && topic(finding) == Some(Topic::Lookup),
-        None => finding.is(Code::DnsUpstreamFailing),
-    };
-    plan.targets.iter().filter(is_meant).filter_map(Target::name_to_resolve).collect()
-}
-
 impl Facts<'_> {
     fn attribute(
         &self,
@@ -102,6 +83,10 @@ impl Facts<'_> {
         report: &Report,
         agent: Option<&AgentSummary>,
     ) {
+        if self.controls.has_ended(finding) {
+            finding.evidence_mut().push(HAS_ENDED.into());
+            return;
+        }
         let shared = (finding.code.clone(), finding.target.clone());
         let of_names = (self.dns_policy(finding))
             .or_else(|| self.dns_config(finding, report))
@@ -163,7 +148,7 @@ impl Facts<'_> {
 
     /// Whether the agent would have met this fault, if it were the node's.
     fn is_checked_by(&self, agent: &AgentSummary, finding: &ReportedFinding) -> bool {
-        match (&finding.target, topic(finding)) {
+        match (&finding.target, finding.topic()) {
             (Some(target), _) => agent.targets.contains(target),
             // Nothing says that the agent uses this proxy.
             (None, Some(Topic::Proxy)) => false,
@@ -231,7 +216,9 @@ impl Facts<'_> {
                 true => ("searches", list(searches)),
                 false => ("nameservers", list(nameservers)),
             }
-        } else if topic(finding) == Some(Topic::SearchList) && self.own_search_fails {
+        } else if finding.topic() == Some(Topic::SearchList)
+            && self.controls_for(finding)?.own_search_fails
+        {
             ("searches", list(searches))
         } else {
             return None;
@@ -247,11 +234,17 @@ impl Facts<'_> {
     /// Whether it is the failed lookup of names that only the cluster's DNS knows.
     fn misses_a_service(&self, finding: &ReportedFinding) -> bool {
         let names = unresolved(self.plan, finding);
+        let known = self.controls_for(finding).map_or(&[][..], |it| &it.cluster_names);
         !names.is_empty()
             && names.into_iter().all(|name| {
-                let is_proven = self.cluster_names.iter().any(|known| known == name);
+                let is_proven = known.iter().any(|it| it == name);
                 is_proven || name.contains(".svc.") || name.ends_with(".svc") || !name.contains('.')
             })
+    }
+
+    /// `None` if the fault did not outlast the controls, whose passes then prove nothing.
+    fn controls_for(&self, finding: &ReportedFinding) -> Option<&Controls> {
+        self.controls.lasting(finding).next().map(|_| &self.controls)
     }
 
     fn is_service(&self, server: &str) -> bool {
@@ -261,21 +254,17 @@ impl Facts<'_> {
     fn host_alias(&self, finding: &ReportedFinding) -> Option<FaultySetting> {
         let target = self.target_of(finding)?;
         let name = alias_of(self.workload, target)?;
-        let control = self.control.as_ref().filter(|it| it.status != Status::Unknown)?;
+        let control = self.controls_for(finding)?.without_aliases.as_ref();
+        let control = control.filter(|it| it.status != Status::Unknown)?;
         let mut checks = control.checks.iter().filter(|it| it.target == finding.target).peekable();
         let passes = checks.peek().is_some()
             && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped));
-        let aliased = self.plan.dns.in_hosts_file(name)?;
-        let addresses = list(aliased);
+        let addresses = list(self.plan.dns.in_hosts_file(name)?);
         // Another fault may lie beyond this one, so a connection is proof enough.
-        let cannot_connect = [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable]
-            .into_iter()
-            .any(|code| finding.is(code));
-        // At the alias's own address, a pass shows only that the fault comes and goes.
-        let connected = connected_addresses(control, target);
-        let is_elsewhere =
-            !connected.is_empty() && !connected.iter().any(|it| aliased.contains(it));
-        let is_to_blame = is_elsewhere && (passes || cannot_connect);
+        let never_connects =
+            cannot_connect(finding) && self.controls.lasting(finding).any(cannot_connect);
+        let is_to_blame =
+            self.controls.connects_elsewhere(self.plan, target) && (passes || never_connects);
         let outcome = if passes { "works" } else { "accepts connections" };
         (is_to_blame && finding.level == Level::Failure).then(|| FaultySetting {
             setting: format!(
@@ -288,15 +277,8 @@ impl Facts<'_> {
     }
 
     fn proxy(&self, finding: &ReportedFinding, report: &Report) -> Option<FaultySetting> {
-        let passed = |target: &Target| {
-            report
-                .details
-                .targets
-                .iter()
-                .any(|it| it.name == target.name && it.success == Some(true))
-        };
         let proxy = self.plan.targets.iter().find_map(|target| match &target.via {
-            Via::Proxy(proxy) if !passed(target) => Some(proxy),
+            Via::Proxy(proxy) if !has_passed(report, &target.name) => Some(proxy),
             _ => None,
         })?;
         let variable = proxy.source;
@@ -376,20 +358,13 @@ impl Facts<'_> {
     }
 }
 
-fn connected_addresses(report: &Report, target: &Target) -> Vec<IpAddr> {
-    let own = report.details.targets.iter().filter(|it| it.name == target.name);
-    let attempts = own.flat_map(|it| &*it.addresses).flat_map(|it| &it.attempts);
-    let connected = attempts.filter(|(_, attempt)| attempt.failure_at(Step::Connect).is_none());
-    connected.map(|(dial, _)| dial.address.ip()).collect()
-}
-
 /// Whether only a search list could complete it to a Service's name.
 fn is_short(name: &str) -> bool {
     !name.contains(".svc.") && !name.ends_with('.')
 }
 
-pub fn topic(finding: &ReportedFinding) -> Option<Topic> {
-    finding.subject().map(|subject| subject.topic)
+fn cannot_connect(finding: &ReportedFinding) -> bool {
+    [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable].into_iter().any(|it| finding.is(it))
 }
 
 /// Whether it is what dropped packets look like.
@@ -410,6 +385,7 @@ const NO_ENDPOINT: &str = "none was checked, as the pod has no cloud identity an
     cloud. To check its proxy, CA files and egress, name a host";
 const HOW_TO_NAME: &str = "which the node's agent checks. Name the endpoints as arguments, or pass \
     the agents' file with --config";
+const HAS_ENDED: &str = "it passed when checked again seconds later, with the same settings";
 const OWNER: &str = "the team that runs this workload";
 const OWNER_OF_RULE: &str = "the team that runs this workload, or whoever wrote that rule";
 const CA_FILE_MISSED: &str = "The workload may trust this issuer: not all of its CA files could be \

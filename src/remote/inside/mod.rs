@@ -1,6 +1,7 @@
 //! Runs in the container: plans the check, runs it, and adds what the pod's spec explains.
 
 mod attribution;
+mod controls;
 mod exchange;
 mod files;
 mod identity;
@@ -24,8 +25,7 @@ use crate::{
     discover::{self, Discovery, Variables},
     identity::{Answer, Mechanism, Observed, Token},
     model::{
-        Area, Check, CheckKind, CheckStatus, Plan, Report, ResolvConf, Status, Target, Topic, Via,
-        list, printable,
+        Area, Check, CheckKind, CheckStatus, Plan, Report, Status, Target, Via, list, printable,
     },
     plan::{Mode, node_info, plan},
 };
@@ -127,7 +127,7 @@ impl Checker {
         let started = self.context.workload.as_ref().and_then(|it| it.started);
         let age = started.map(|started| Timestamp::now().duration_since(started).unsigned_abs());
         let plan = self.plan();
-        let early = check::until_healthy(|| plan.clone(), false, Duration::ZERO, |_| ());
+        let early = controls::check_once(&plan);
         let start = settle::observe(age.unwrap_or_default(), early).await;
 
         let mut repeated = false;
@@ -196,17 +196,13 @@ impl Checker {
         }
         match &self.context.workload {
             Some(workload) => {
-                let control = without_aliases(workload, &plan, report).await;
-                let cluster_names = known_to_the_cluster(&plan, report).await;
-                let own_search_fails = own_search_fails(workload, &plan, report).await;
+                let controls = controls::run(workload, &plan, report).await;
                 report.checks.append(&mut self.copies);
                 let facts = attribution::Facts {
                     workload,
                     plan: &plan,
                     environment: &self.discovery.environment(),
-                    control,
-                    cluster_names,
-                    own_search_fails,
+                    controls,
                 };
                 attribution::attribute(report, &facts);
             }
@@ -261,61 +257,6 @@ fn route(plan: &Plan) -> Option<Check> {
         }
     };
     Some(Check::new(Area::Node, "route tested", CheckStatus::Ok, detail).of_kind(CheckKind::Route))
-}
-
-/// Checks the failing targets that `hostAliases` names again, at their addresses from DNS.
-async fn without_aliases(workload: &Workload, plan: &Plan, report: &Report) -> Option<Report> {
-    let mut control = plan.clone();
-    control.targets.retain(|target| {
-        let fails = report.findings.iter().any(|it| it.target.as_ref() == Some(&target.name));
-        fails && attribution::alias_of(workload, target).is_some()
-    });
-    control.dns.hosts.clear();
-    match control.targets.is_empty() {
-        true => None,
-        false => {
-            Some(check::until_healthy(|| control.clone(), false, Duration::ZERO, |_| ()).await)
-        }
-    }
-}
-
-/// Looks failing names such as `db.shop` up again, as a pod with the usual DNS settings would.
-async fn known_to_the_cluster(plan: &Plan, report: &Report) -> Vec<String> {
-    let names = report.findings.iter().flat_map(|finding| attribution::unresolved(plan, finding));
-    let mut names: Vec<_> = names.map(str::to_owned).collect();
-    let dns = &plan.dns;
-    if names.is_empty() || dns.resolv_conf.searches_cluster() || dns.service_ips.is_empty() {
-        return Vec::new();
-    }
-    let mut control = Plan { targets: Vec::new(), ..plan.clone() };
-    control.dns.names.clone_from(&names);
-    control.dns.resolv_conf = ResolvConf {
-        nameservers: dns.service_ips.clone(),
-        search: vec![format!("svc.{}", dns.pod_cluster_domain().unwrap_or("cluster.local"))],
-        ndots: 5,
-        ..ResolvConf::default()
-    };
-    let usual = check::until_healthy(|| control.clone(), false, Duration::ZERO, |_| ()).await;
-    names.retain(|name| {
-        let is_found =
-            |it: &Check| it.target.as_ref() == Some(name) && it.status == CheckStatus::Ok;
-        usual.checks.iter().any(is_found)
-    });
-    names
-}
-
-/// Whether a fault of the search list goes away without the domains that the pod's spec adds.
-async fn own_search_fails(workload: &Workload, plan: &Plan, report: &Report) -> bool {
-    let has_fault = |report: &Report| {
-        report.findings.iter().any(|finding| attribution::topic(finding) == Some(Topic::SearchList))
-    };
-    if workload.searches.is_empty() || !has_fault(report) {
-        return false;
-    }
-    let mut control = Plan { targets: Vec::new(), ..plan.clone() };
-    control.dns.names = plan.names_to_resolve().into_iter().map(str::to_owned).collect();
-    control.dns.resolv_conf.search.retain(|domain| !workload.adds_search_domain(domain));
-    !has_fault(&check::until_healthy(|| control.clone(), false, Duration::ZERO, |_| ()).await)
 }
 
 const MAY_NOT_CALL: &str =

@@ -2,7 +2,9 @@
 
 use std::{fs, net::SocketAddr, process::Command};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use nodeprobe::sim::{Authority, DnsServer};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Agent, CA, HOST, Outcome, Process, silent_dns};
@@ -147,7 +149,27 @@ impl Pod {
         Agent::of(self.spawn(&[&common, flags].concat()))
     }
 
+    /// Runs as the probe of `pod` does, in a pod with this spec and this /etc/hosts.
+    pub fn check_inside(&self, mut workload: Value, hosts: &str) -> Outcome {
+        // An old pod needs no time to settle.
+        workload["started"] = json!("2020-01-01T00:00:00Z");
+        let context = json!({"nodeName": "a", "workload": workload});
+        let arguments = json!({
+            "arguments": self.options(),
+            "files": {"/etc/hosts": BASE64_STANDARD.encode(hosts)},
+            "proxy_variables": {},
+        });
+        let mut command = self.command();
+        command.env("NODEPROBE_CONTEXT", context.to_string());
+        command.env("NODEPROBE_ARGS_0", arguments.to_string());
+        Process::spawn(command.arg("remote-check")).finish()
+    }
+
     pub fn spawn(&self, subcommand: &[&str]) -> Process {
+        Process::spawn(self.command().args(subcommand).args(self.options()))
+    }
+
+    fn command(&self) -> Command {
         let binary = env!("CARGO_BIN_EXE_nodeprobe");
         let mut command = Command::new(binary);
         if let Some(limit) = self.descriptors {
@@ -155,11 +177,15 @@ impl Pod {
             command.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#), binary]);
         }
         command.env_clear().envs(self.variables.clone()).current_dir(self.folder.path());
-        command.args(subcommand).args(&self.arguments);
-        command.args(["--resolv-conf", "resolv.conf", "--ca-file", "ca.pem"]);
+        command
+    }
+
+    fn options(&self) -> Vec<String> {
+        let mut options = self.arguments.clone();
+        options.extend(["--resolv-conf=resolv.conf", "--ca-file=ca.pem"].map(String::from));
         if !self.arguments.iter().any(|argument| argument == "--nameserver") {
-            command.args(["--nameserver", &self.dead_nameserver.address().to_string()]);
+            options.push(format!("--nameserver={}", self.dead_nameserver.address()));
         }
-        Process::spawn(&mut command)
+        options
     }
 }

@@ -3,7 +3,7 @@ use crate::{
     config::ProxyChoice,
     discover::Trusts,
     model::{
-        AddressDetails, Attempt, Dial, Failure, NodeInfo, Proxy, Purpose, StepFailure,
+        AddressDetails, Attempt, Dial, Failure, NodeInfo, Proxy, Purpose, Step, StepFailure,
         TargetDetails, Trust,
     },
 };
@@ -12,8 +12,7 @@ use crate::{
 struct Case {
     workload: Workload,
     plan: Plan,
-    own_search_fails: bool,
-    control: Option<Report>,
+    controls: Controls,
 }
 
 impl Case {
@@ -23,8 +22,7 @@ impl Case {
         Self {
             workload: Workload { agent, ..Workload::default() },
             plan: Plan { targets: vec![Target::example("db")], ..Plan::default() },
-            own_search_fails: false,
-            control: None,
+            controls: Controls::default(),
         }
     }
 
@@ -37,16 +35,15 @@ impl Case {
             cluster: None,
             today: Default::default(),
         };
+        // Unless the case says otherwise, the fault lasts.
+        let afterwards = self.controls.afterwards.clone().or(Some(finding_only(finding.clone())));
         let facts = Facts {
             workload: &self.workload,
             plan: &self.plan,
             environment: &environment,
-            control: self.control.clone(),
-            cluster_names: Vec::new(),
-            own_search_fails: self.own_search_fails,
+            controls: Controls { afterwards, ..self.controls.clone() },
         };
-        let mut report =
-            Report::new(Default::default(), NodeInfo::default(), Vec::new(), vec![finding]);
+        let mut report = finding_only(finding);
         attribute(&mut report, &facts);
         report
     }
@@ -54,6 +51,10 @@ impl Case {
     fn blames_the_pod(&self, finding: ReportedFinding) -> bool {
         self.report(finding).findings[0].fix.owner() == Some(OWNER)
     }
+}
+
+fn finding_only(finding: ReportedFinding) -> Report {
+    Report::new(Default::default(), NodeInfo::default(), Vec::new(), vec![finding])
 }
 
 #[test]
@@ -108,8 +109,21 @@ fn a_search_domain_is_the_pods_fault_only_if_the_fault_goes_without_it() {
     case.workload.searches = vec!["example.com".to_owned()];
     assert!(!case.workload.adds_search_domain("corp.example.com"));
     assert!(!case.blames_the_pod(finding.clone()));
-    case.own_search_fails = true;
+    case.controls.own_search_fails = true;
     assert!(case.blames_the_pod(finding));
+}
+
+#[test]
+fn a_name_that_the_cluster_resolves_blames_the_dns_policy_only_while_the_lookup_fails() {
+    let finding = || ReportedFinding::new(Code::DnsUpstreamFailing, "");
+    let mut case = Case::new(&[]);
+    case.plan.targets = vec![Target::example("db.shop")];
+    case.workload.dns_policy = "Default".to_owned();
+    assert!(!case.blames_the_pod(finding()));
+    case.controls.cluster_names = vec!["db.shop".to_owned()];
+    assert!(case.blames_the_pod(finding()));
+    case.controls.afterwards = Some(check_of_db(ALIASED, None));
+    assert!(!case.blames_the_pod(finding()));
 }
 
 #[test]
@@ -127,29 +141,66 @@ fn a_dead_proxy_is_the_pods_fault_only_if_its_spec_sets_it_and_the_agent_works()
 
 #[test]
 fn an_alias_is_to_blame_only_if_another_address_from_dns_gets_further() {
-    let (aliased, other) = ([10, 0, 0, 1], [10, 0, 0, 2]);
     // The pod's finding, the address from DNS, and the step that fails there.
     for (code, address, fails_at, is_blamed) in [
-        (Code::TcpTimeout, other, None, true),
-        (Code::TlsNameMismatch, other, None, true),
-        (Code::TcpTimeout, other, Some(Step::Handshake), true),
-        (Code::TlsHandshakeBlocked, other, Some(Step::Handshake), false),
-        (Code::TcpTimeout, other, Some(Step::Connect), false),
-        (Code::TcpTimeout, aliased, None, false),
-        (Code::TcpTimeout, aliased, Some(Step::Handshake), false),
+        (Code::TcpTimeout, FROM_DNS, None, true),
+        (Code::TlsNameMismatch, FROM_DNS, None, true),
+        (Code::TcpTimeout, FROM_DNS, Some(Step::Handshake), true),
+        (Code::TlsHandshakeBlocked, FROM_DNS, Some(Step::Handshake), false),
+        (Code::TcpTimeout, FROM_DNS, Some(Step::Connect), false),
+        (Code::TcpTimeout, ALIASED, None, false),
+        (Code::TcpTimeout, ALIASED, Some(Step::Handshake), false),
     ] {
-        let mut case = Case::new(&[]);
-        let name = case.plan.targets[0].name_to_resolve().unwrap().to_owned();
-        case.plan.dns.hosts.insert(name.clone(), vec![aliased.into()]);
-        case.workload.aliases = vec![name];
-        case.control = Some(control(address.into(), fails_at));
+        let case = with_alias(check_of_db(address, fails_at));
         let finding = ReportedFinding::new(code, "").about("db");
         assert_eq!(case.blames_the_pod(finding), is_blamed, "{code} {address:?} {fails_at:?}");
     }
 }
 
-/// The check of `db` at its address from DNS.
-fn control(address: IpAddr, fails_at: Option<Step>) -> Report {
+#[test]
+fn an_alias_is_to_blame_only_if_its_own_fault_lasts() {
+    let of = |target, code| ReportedFinding::new(code, "").about(target);
+    let mut warning = of("db", Code::TcpTimeout);
+    warning.level = Level::Warning;
+    // What is found afterwards, and the step that fails at the address from DNS.
+    for (later, fails_at, is_blamed) in [
+        (of("db", Code::TcpRefused), Some(Step::Handshake), true),
+        (of("db", Code::TlsHandshakeBlocked), None, true),
+        (of("db", Code::TlsHandshakeBlocked), Some(Step::Handshake), false),
+        (of("other", Code::TcpTimeout), None, false),
+        (warning, None, false),
+    ] {
+        let mut case = with_alias(check_of_db(FROM_DNS, fails_at));
+        case.controls.afterwards = Some(finding_only(later.clone()));
+        let blames = case.blames_the_pod(of("db", Code::TcpTimeout));
+        assert_eq!(blames, is_blamed, "{later:?} {fails_at:?}");
+    }
+}
+
+#[test]
+fn a_fault_that_has_ended_is_not_put_down_to_the_pods_egress_rules() {
+    let finding = ReportedFinding::new(Code::TcpTimeout, "").about("db");
+    let mut case = with_alias(check_of_db(FROM_DNS, None));
+    case.controls.afterwards = Some(check_of_db(ALIASED, None));
+    let judged = &case.report(finding.clone()).findings[0];
+    assert_eq!(judged.evidence[..], [HAS_ENDED]);
+    assert_eq!(judged.fix, finding.fix);
+}
+
+const ALIASED: [u8; 4] = [10, 0, 0, 1];
+const FROM_DNS: [u8; 4] = [10, 0, 0, 2];
+
+/// The pod has `db` in its `hostAliases`, and the agent passes it.
+fn with_alias(without_aliases: Report) -> Case {
+    let mut case = Case::new(&["db"]);
+    let name = case.plan.targets[0].name_to_resolve().unwrap().to_owned();
+    case.plan.dns.hosts.insert(name.clone(), vec![ALIASED.into()]);
+    case.workload.aliases = vec![name];
+    case.controls.without_aliases = Some(without_aliases);
+    case
+}
+
+fn check_of_db(address: [u8; 4], fails_at: Option<Step>) -> Report {
     let status = if fails_at.is_some() { CheckStatus::Failure } else { CheckStatus::Ok };
     let check = Check { target: Some("db".into()), ..Check::new(Area::Node, "db", status, "") };
     let mut report = Report::new(Default::default(), NodeInfo::default(), vec![check], Vec::new());
@@ -159,7 +210,8 @@ fn control(address: IpAddr, fails_at: Option<Step>) -> Report {
         [(Dial::new(address, None, Purpose::Baseline), Attempt { failure, ..Attempt::default() })]
             .into();
     let addresses = [AddressDetails { address, attempts, hellos: Vec::new() }].into();
-    let details = TargetDetails { name: "db".into(), success: None, resolve: None, addresses };
+    let success = Some(fails_at.is_none());
+    let details = TargetDetails { name: "db".into(), success, resolve: None, addresses };
     report.details.targets.push(details);
     report
 }
