@@ -56,12 +56,14 @@ impl LogError {
         // While a container waits for its restart, both logs are those of its last run.
         let this_run = match state.running {
             Some(running) => Run { started: running.started_at.map(|time| time.0), ended: None },
-            None => run_of(state.terminated.clone().or(last.clone())?),
+            None => run_of(state.terminated.or(last.clone())?),
         };
         let is_well = ContainerState::of(subject.pod, container, subject.now).is_none();
         let search = |log, run| search(subject, container, log, run, is_well);
-        // A first run that has ended may be the previous one by the time its log is read.
-        let before = || search(previous, run_of(last.or(state.terminated)?));
+        // A run that has ended may be the previous one by the time its log is read.
+        let written = lines_of(previous).next_back().map(|(time, _)| time);
+        let is_of_this_run = this_run.ended.is_some() && this_run.started <= written;
+        let before = || search(previous, if is_of_this_run { this_run } else { run_of(last?) });
         match search(current, this_run) {
             Some(error) if error.timing == Timing::Stopped && !is_well => {
                 before().filter(|it| it.timing == Timing::Current).or(Some(error))
@@ -71,9 +73,17 @@ impl LogError {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Run {
     started: Option<Timestamp>,
     ended: Option<Timestamp>,
+}
+
+fn lines_of(log: &str) -> impl DoubleEndedIterator<Item = (Timestamp, &str)> + Clone {
+    log.lines().filter_map(|line| {
+        let (time, text) = line.split_once(' ')?;
+        Some((time.parse().ok()?, &text[..text.floor_char_boundary(MAX_SEARCHED)]))
+    })
 }
 
 fn search(
@@ -85,10 +95,7 @@ fn search(
 ) -> Option<LogError> {
     let mechanisms = subject.mechanisms(container);
     let token_path = mechanisms.iter().find_map(|it| Subject::token_path(*it, container));
-    let lines = log.lines().filter_map(|line| {
-        let (time, text) = line.split_once(' ')?;
-        Some((time.parse::<Timestamp>().ok()?, &text[..text.floor_char_boundary(MAX_SEARCHED)]))
-    });
+    let lines = lines_of(log);
     let last_output = lines.clone().next_back()?.0;
     let matching = |mechanisms: &[Mechanism]| {
         let find =

@@ -56,6 +56,17 @@ fn the_run_before_counts_until_the_new_one_has_proved_itself() {
 }
 
 #[test]
+fn the_previous_log_is_judged_by_the_run_that_wrote_it() {
+    let ended = json!({"exitCode": 137, "startedAt": time(100), "finishedAt": time(4_000)});
+    let objects = Objects { now: 4_001, ..Objects::with(Mechanism::Irsa) }
+        .crashed_at(2)
+        .set("pod status containerStatuses 0 state", json!({"terminated": ended}));
+    let timing = |previous: &[_]| find(&objects, &[], previous).unwrap().timing;
+    assert_eq!(timing(&[(1, DENIED), (2, "exiting")]), Current);
+    assert_eq!(timing(&[(101, DENIED), (102, "ok")]), Stopped);
+}
+
+#[test]
 fn only_errors_of_the_pods_own_cloud_count() {
     let sign =
         |mechanism, line| find(&Objects::with(mechanism), &[(1, line)], &[]).map(|it| it.sign);
