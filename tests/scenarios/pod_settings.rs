@@ -5,10 +5,13 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use nodeprobe::sim::{Action, Middlebox};
+use nodeprobe::sim::{Action, DnsAnswer, Middlebox};
 use serde_json::json;
 
-use crate::{dns::SERVFAIL, support::*};
+use crate::{
+    dns::{NXDOMAIN, SERVFAIL},
+    support::*,
+};
 
 #[test]
 fn an_alias_is_not_blamed_for_a_fault_that_ends_before_the_address_from_dns_is_tried() {
@@ -55,4 +58,41 @@ fn a_search_domain_is_not_blamed_for_a_fault_that_ends_with_the_first_check() {
     assert_eq!(bystander.hellos().len(), 2 * hellos_of_one_check);
     failures_left.store(of_one_check, Ordering::SeqCst);
     assert!(!blames_the_pod(&["corp.test"]));
+}
+
+#[test]
+fn a_search_domain_that_a_name_needs_is_not_blamed_for_the_nodes_broken_one() {
+    let resolver = dns(10, |question, answer| match question.name.ends_with(".old.test") {
+        true => SERVFAIL,
+        false => answer,
+    });
+    let pod = Pod::new().search("old.test example.test").nameserver(&resolver);
+    let pod = pod.flags(&["--dns-name", "vault"]).target(HOST, origin());
+    let outcome = pod.check_inside(json!({"searches": ["example.test"]}), "");
+    outcome.assert_findings(&["failure dns_search_suffix_failing"]);
+    assert!(!outcome.prose().contains("Correct `dnsConfig.searches`"), "{outcome}");
+}
+
+#[test]
+fn a_dns_policy_is_blamed_for_a_service_that_only_the_cluster_resolves() {
+    // The node's resolver denies a Service's name, or fails on it.
+    each([NXDOMAIN, SERVFAIL], |answer| {
+        let of_node = dns(10, move |question, usual| match question.name.ends_with(".shop") {
+            true => answer.clone(),
+            false => usual,
+        });
+        let of_cluster = dns(11, |question, usual| match question.name.contains(".shop.svc.") {
+            true => DnsAnswer::Addresses(vec![origin().ip()]),
+            false => usual,
+        });
+        let bystander = middlebox(|_| Action::Pass);
+        let pod = Pod::new().nameserver(&of_node).dns_service(&of_cluster);
+        let pod = pod.named_target("db.shop", 443).named_target("cache.shop", 443);
+        let pod = pod.named_target(HOST, bystander.address().port());
+        let outcome = pod.check_inside(json!({"dnsPolicy": "Default"}), "");
+        assert!(outcome.prose().contains("Set `dnsPolicy: ClusterFirst`"), "{outcome}");
+        let hellos = bystander.hellos().len();
+        pod.check();
+        assert_eq!(bystander.hellos().len(), 2 * hellos, "{outcome}");
+    });
 }

@@ -5,12 +5,12 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use super::controls::{Controls, alias_of, has_passed, unresolved};
+use super::controls::{Controls, alias_of, cannot_connect, has_passed, unresolved};
 use crate::{
     discover::Environment,
     model::{
         Area, Check, CheckKind, CheckStatus, Code, Fix, Level, Plan, Report, ReportedFinding,
-        ServerRole, Status, Target, Topic, Via, list, printable,
+        ServerRole, Target, Topic, Via, list, printable,
     },
     remote::context::{AgentSummary, Workload, with_endpoint},
 };
@@ -83,9 +83,9 @@ impl Facts<'_> {
         report: &Report,
         agent: Option<&AgentSummary>,
     ) {
-        if self.controls.has_ended(finding) {
+        let has_ended = self.controls.has_ended(finding);
+        if has_ended {
             finding.evidence_mut().push(HAS_ENDED.into());
-            return;
         }
         let shared = (finding.code.clone(), finding.target.clone());
         let of_names = (self.dns_policy(finding))
@@ -127,6 +127,7 @@ impl Facts<'_> {
         let fix = finding.fix_mut();
         match faulty {
             Some(faulty) => *fix = Fix::new(printable(&faulty.fix), OWNER),
+            None if has_ended => {}
             None if is_timeout && node_is_fine => {
                 let policies = if has_policy { self.policies() } else { "a policy".to_owned() };
                 let remedy = format!(
@@ -244,7 +245,7 @@ impl Facts<'_> {
 
     /// `None` if the fault did not outlast the controls, whose passes then prove nothing.
     fn controls_for(&self, finding: &ReportedFinding) -> Option<&Controls> {
-        self.controls.lasting(finding).next().map(|_| &self.controls)
+        self.controls.later(finding).any(|it| it.level >= finding.level).then_some(&self.controls)
     }
 
     fn is_service(&self, server: &str) -> bool {
@@ -254,19 +255,13 @@ impl Facts<'_> {
     fn host_alias(&self, finding: &ReportedFinding) -> Option<FaultySetting> {
         let target = self.target_of(finding)?;
         let name = alias_of(self.workload, target)?;
-        let control = self.controls_for(finding)?.without_aliases.as_ref();
-        let control = control.filter(|it| it.status != Status::Unknown)?;
-        let mut checks = control.checks.iter().filter(|it| it.target == finding.target).peekable();
-        let passes = checks.peek().is_some()
-            && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped));
         let addresses = list(self.plan.dns.in_hosts_file(name)?);
-        // Another fault may lie beyond this one, so a connection is proof enough.
-        let never_connects =
-            cannot_connect(finding) && self.controls.lasting(finding).any(cannot_connect);
-        let is_to_blame =
-            self.controls.connects_elsewhere(self.plan, target) && (passes || never_connects);
+        let controls = self.controls_for(finding)?;
+        let passes = controls.passes_without_alias(finding);
+        let is_to_blame = controls.implicate_alias(self.plan, finding)
+            && (passes || controls.later(finding).any(cannot_connect));
         let outcome = if passes { "works" } else { "accepts connections" };
-        (is_to_blame && finding.level == Level::Failure).then(|| FaultySetting {
+        is_to_blame.then(|| FaultySetting {
             setting: format!(
                 "`hostAliases` that send {name} to {addresses}; the address from DNS {outcome}"
             ),
@@ -361,10 +356,6 @@ impl Facts<'_> {
 /// Whether only a search list could complete it to a Service's name.
 fn is_short(name: &str) -> bool {
     !name.contains(".svc.") && !name.ends_with('.')
-}
-
-fn cannot_connect(finding: &ReportedFinding) -> bool {
-    [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable].into_iter().any(|it| finding.is(it))
 }
 
 /// Whether it is what dropped packets look like.

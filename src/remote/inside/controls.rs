@@ -5,7 +5,7 @@ use std::{net::IpAddr, time::Duration};
 use crate::{
     check,
     model::{
-        Check, CheckStatus, Code, Level, Plan, Report, ReportedFinding, ResolvConf, Step, Target,
+        CheckStatus, Code, Level, Plan, Report, ReportedFinding, ResolvConf, Status, Step, Target,
         Topic,
     },
     remote::context::Workload,
@@ -25,27 +25,40 @@ pub struct Controls {
 }
 
 impl Controls {
-    /// Whether DNS gave the target other addresses than its alias, and one took a connection. At
-    /// the alias's own address, that would show only that the fault comes and goes.
-    pub fn connects_elsewhere(&self, plan: &Plan, target: &Target) -> bool {
-        let aliased = target.name_to_resolve().and_then(|name| plan.dns.in_hosts_file(name));
-        self.without_aliases.as_ref().zip(aliased).is_some_and(|(control, aliased)| {
-            let connected = connected_addresses(control, target);
-            !connected.is_empty() && !connected.iter().any(|it| aliased.contains(it))
-        })
+    /// Whether the finding's target gets further at its addresses from DNS than at its alias.
+    pub fn implicate_alias(&self, plan: &Plan, finding: &ReportedFinding) -> bool {
+        let connects_elsewhere = || {
+            let target = plan.target(finding.target.as_deref()?)?;
+            let aliased = plan.dns.in_hosts_file(target.name_to_resolve()?)?;
+            let connected = connected_addresses(self.without_aliases.as_ref()?, target);
+            // At the alias's own address, a pass shows only that the fault comes and goes.
+            Some(!connected.is_empty() && !connected.iter().any(|it| aliased.contains(it)))
+        };
+        // Another fault may lie beyond this one, so a connection is proof enough.
+        finding.level == Level::Failure
+            && connects_elsewhere() == Some(true)
+            && (self.passes_without_alias(finding) || cannot_connect(finding))
     }
 
-    /// What was still wrong afterwards with the finding's subject, and no less gravely.
-    pub fn lasting(&self, finding: &ReportedFinding) -> impl Iterator<Item = &ReportedFinding> {
+    pub fn passes_without_alias(&self, finding: &ReportedFinding) -> bool {
+        let control = self.without_aliases.iter().filter(|it| it.status != Status::Unknown);
+        let checks = control.flat_map(|it| &it.checks);
+        let mut checks = checks.filter(|it| it.target == finding.target).peekable();
+        checks.peek().is_some()
+            && checks.all(|it| !matches!(it.status, CheckStatus::Failure | CheckStatus::Skipped))
+    }
+
+    /// What was still wrong afterwards with the finding's subject.
+    pub fn later(&self, finding: &ReportedFinding) -> impl Iterator<Item = &ReportedFinding> {
         let later = self.afterwards.iter().flat_map(|it| &it.findings);
-        later.filter(|it| it.subject() == finding.subject() && it.level >= finding.level)
+        later.filter(|it| it.subject() == finding.subject())
     }
 
-    /// Whether the finding's target passed afterwards.
+    /// Whether the finding's target passed afterwards, without so much as a warning.
     pub fn has_ended(&self, finding: &ReportedFinding) -> bool {
         let later = self.afterwards.as_ref().zip(finding.target.as_deref());
         later.is_some_and(|(report, target)| has_passed(report, target))
-            && self.lasting(finding).next().is_none()
+            && self.later(finding).next().is_none()
     }
 }
 
@@ -57,13 +70,13 @@ pub async fn run(workload: &Workload, plan: &Plan, report: &Report) -> Controls 
         afterwards: None,
     };
     // A control also passes if the fault has ended meanwhile, so the pod's own settings run again.
-    let is_implicated = |target: &Target| {
-        let name = target.name_to_resolve();
-        controls.cluster_names.iter().any(|it| Some(it.as_str()) == name)
-            || controls.connects_elsewhere(plan, target)
+    let is_implicated = |finding: &ReportedFinding| {
+        let is_known = |name| controls.cluster_names.iter().any(|it| it == name);
+        controls.implicate_alias(plan, finding)
+            || unresolved(plan, finding).into_iter().any(is_known)
     };
-    let again = connecting_only_to(plan, is_implicated);
-    if !again.targets.is_empty() || controls.own_search_fails {
+    if controls.own_search_fails || report.findings.iter().any(is_implicated) {
+        let again = connecting_only_to(plan, |it| findings_of(report, it).any(is_implicated));
         controls.afterwards = Some(check_once(&again).await);
     }
     controls
@@ -84,8 +97,8 @@ fn connecting_only_to(plan: &Plan, is_kept: impl Fn(&Target) -> bool) -> Plan {
 async fn without_aliases(workload: &Workload, plan: &Plan, report: &Report) -> Option<Report> {
     let mut control = plan.clone();
     control.targets.retain(|target| {
-        let mut own = report.findings.iter().filter(|it| it.target.as_ref() == Some(&target.name));
-        alias_of(workload, target).is_some() && own.any(|finding| finding.level == Level::Failure)
+        alias_of(workload, target).is_some()
+            && findings_of(report, target).any(|finding| finding.level == Level::Failure)
     });
     if control.targets.is_empty() {
         return None;
@@ -111,11 +124,7 @@ async fn known_to_the_cluster(plan: &Plan, report: &Report) -> Vec<String> {
         ..ResolvConf::default()
     };
     let usual = check_once(&control).await;
-    names.retain(|name| {
-        let is_found =
-            |it: &Check| it.target.as_ref() == Some(name) && it.status == CheckStatus::Ok;
-        usual.checks.iter().any(is_found)
-    });
+    names.retain(|name| resolves(&usual, name));
     names
 }
 
@@ -129,7 +138,11 @@ async fn own_search_fails(workload: &Workload, plan: &Plan, report: &Report) -> 
     }
     let mut control = connecting_only_to(plan, |_| false);
     control.dns.resolv_conf.search.retain(|domain| !workload.adds_search_domain(domain));
-    !has_fault(&check_once(&control).await)
+    let without = check_once(&control).await;
+    // A name that needs those domains is now not found, which hides the faults of the others.
+    let failed = Vec::from_iter(report.findings.iter().flat_map(|it| unresolved(plan, it)));
+    let is_no_worse = |name| resolves(&without, name) || failed.contains(&name);
+    !has_fault(&without) && plan.names_to_resolve().into_iter().all(is_no_worse)
 }
 
 /// The name in `hostAliases` that the target is reached by.
@@ -145,6 +158,23 @@ pub fn unresolved<'a>(plan: &'a Plan, finding: &ReportedFinding) -> Vec<&'a str>
         None => finding.is(Code::DnsUpstreamFailing),
     };
     plan.targets.iter().filter(is_meant).filter_map(Target::name_to_resolve).collect()
+}
+
+pub fn cannot_connect(finding: &ReportedFinding) -> bool {
+    [Code::TcpTimeout, Code::TcpRefused, Code::TcpUnreachable].into_iter().any(|it| finding.is(it))
+}
+
+fn findings_of<'a>(
+    report: &'a Report,
+    target: &Target,
+) -> impl Iterator<Item = &'a ReportedFinding> {
+    report.findings.iter().filter(|it| it.target.as_ref() == Some(&target.name))
+}
+
+/// For a name that the plan only looks up.
+fn resolves(report: &Report, name: &str) -> bool {
+    let name = Some(name.trim_end_matches('.'));
+    report.checks.iter().any(|it| it.target.as_deref() == name && it.status == CheckStatus::Ok)
 }
 
 pub fn has_passed(report: &Report, target: &str) -> bool {

@@ -183,8 +183,14 @@ fn a_fault_that_has_ended_is_not_put_down_to_the_pods_egress_rules() {
     let mut case = with_alias(check_of_db(FROM_DNS, None));
     case.controls.afterwards = Some(check_of_db(ALIASED, None));
     let judged = &case.report(finding.clone()).findings[0];
-    assert_eq!(judged.evidence[..], [HAS_ENDED]);
+    assert_eq!(judged.evidence[0], HAS_ENDED);
+    assert!(judged.evidence[1].contains("in its `hostAliases`"), "{judged:?}");
     assert_eq!(judged.fix, finding.fix);
+
+    let mut loss = ReportedFinding::new(Code::IntermittentFailure, "").about("db");
+    loss.level = Level::Warning;
+    case.controls.afterwards.as_mut().unwrap().findings.push(loss);
+    assert_ne!(case.report(finding).findings[0].evidence[0], HAS_ENDED);
 }
 
 const ALIASED: [u8; 4] = [10, 0, 0, 1];
