@@ -1,6 +1,7 @@
 //! What a fault that lasts costs the servers, counted at the servers.
 
 use std::{
+    collections::HashSet,
     net::SocketAddr,
     sync::{
         Arc, Mutex,
@@ -19,33 +20,41 @@ use crate::support::*;
 
 #[test]
 fn eight_addresses_that_reset_half_of_all_connections() {
-    let dice = Mutex::new(fastrand::Rng::with_seed(1));
-    let policy = move |_: &ClientHello| match dice.lock().unwrap().bool() {
-        true => Action::Reset,
-        false => Action::Pass,
-    };
-    assert_within_budget_and_clears("intermittent_failure", policy);
+    // Each address resets every other hello of a kind. Dice would at times look like another fault.
+    assert_within_budget_and_clears("intermittent_failure", || {
+        let due_to_pass = Mutex::new(HashSet::new());
+        move |hello: &ClientHello| {
+            let mut due_to_pass = due_to_pass.lock().unwrap();
+            if due_to_pass.remove(&hello.bytes.len()) {
+                return Action::Pass;
+            }
+            due_to_pass.insert(hello.bytes.len());
+            Action::Reset
+        }
+    });
 }
 
 #[test]
 fn eight_addresses_behind_a_firewall() {
     let policy = |hello: &ClientHello| Fault::SplitHello(Action::Reset).judge(hello);
-    assert_within_budget_and_clears("tls_split_hello_dropped", policy);
+    assert_within_budget_and_clears("tls_split_hello_dropped", || policy);
 }
 
 #[test]
 fn eight_addresses_with_an_expired_certificate() {
     let expired = website(Tls::new(CA.issue(&[HOST], Validity::days(-90, -1)).unwrap()));
     let address = expired.address();
-    assert_within_budget_and_clears("tls_certificate_expired", move |_| Action::Divert(address));
+    let policy = move |_: &ClientHello| Action::Divert(address);
+    assert_within_budget_and_clears("tls_certificate_expired", || policy);
 }
 
 #[test]
 fn eight_addresses_that_block_several_runtimes() {
     // OpenSSL and its users offer encrypt-then-MAC, and the usual two hellos do not.
-    assert_within_budget_and_clears("tls_client_blocked", |hello| {
+    let policy = |hello: &ClientHello| {
         if hello.extensions.contains(&22) { Action::Reset } else { Action::Pass }
-    });
+    };
+    assert_within_budget_and_clears("tls_client_blocked", || policy);
 }
 
 #[test]
@@ -206,15 +215,15 @@ fn assert_is_left_alone(agent: &Agent, codes: &[&str], connections: &AtomicUsize
     wait_until("it says why", || agent.report().to_string().contains("may ban a host"));
 }
 
-/// Runs an agent against eight addresses that have `policy`, and then mends them.
-fn assert_within_budget_and_clears(
-    code: &str,
-    policy: impl Fn(&ClientHello) -> Action + Send + Sync + 'static,
-) {
+/// Runs an agent against eight addresses that each have a `policy`, and then mends them.
+fn assert_within_budget_and_clears<P>(code: &str, policy: impl Fn() -> P)
+where
+    P: Fn(&ClientHello) -> Action + Send + Sync + 'static,
+{
     const ROUNDS: usize = 8;
-    let (policy, broken) = (Arc::new(policy), Switch::new(true));
+    let broken = Switch::new(true);
     let (zones, pod) = eight_addresses(|_| {
-        let (policy, broken) = (Arc::clone(&policy), broken.clone());
+        let (policy, broken) = (policy(), broken.clone());
         move |hello: &_| if broken.is_on() { policy(hello) } else { Action::Pass }
     });
     let agent = pod.agent();
