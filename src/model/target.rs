@@ -88,6 +88,10 @@ impl Target {
             _ => None,
         }
     }
+
+    pub fn is_localhost(&self) -> bool {
+        matches!(self.first_hop(), Some((Host::Name(name), _)) if name == "localhost")
+    }
 }
 
 /// The host part of an endpoint.

@@ -69,10 +69,11 @@ pub fn diagnosis(matrix: &Matrix<'_>, history: &TargetHistory) -> Option<Diagnos
 fn connections(matrix: &Matrix<'_>) -> Vec<Dial> {
     let mut wanted: Vec<_> = matrix.real.iter().flat_map(|&it| matrix.repeats(it)).collect();
     let ended = matrix.real.iter().flat_map(|&hello| matrix.outcomes(hello));
-    if all_of_some(
-        ended,
-        |it| matches!(it, AttemptOutcome::NotSent(it) if it.cause == Failure::Timeout),
-    ) {
+    let may_be_loss = |failure: &StepFailure| {
+        failure.cause == Failure::Timeout
+            || (failure.step == Step::Connect && matrix.has_working_sibling)
+    };
+    if all_of_some(ended, |it| matches!(it, AttemptOutcome::NotSent(it) if may_be_loss(&it))) {
         let made = matrix.real.len() * usize::from(1 + REPEATS);
         let search = |number| Dial {
             request: false,
@@ -109,7 +110,7 @@ fn hellos(matrix: &Matrix<'_>, history: &TargetHistory) -> Vec<Dial> {
     while compared.len() < BUDGET && !has_too_many_local_errors(&tallies) {
         let next = match classification.causes.is_empty() {
             true => classification.missing.iter().copied().find(|it| tallies.of(*it).running == 0),
-            false => proof::shortfall(&classification, &tallies),
+            false => proof::shortfall(matrix, &classification, &tallies),
         };
         let Some(hello) = next else { break };
         let number = 1 + compared.iter().filter(|dial| dial.hello == Some(hello)).count();
@@ -191,7 +192,7 @@ fn tallies(matrix: &Matrix<'_>, history: &TargetHistory) -> Tallies {
 fn is_proved(matrix: &Matrix<'_>, classification: &Classification, ended: &Tallies) -> bool {
     !classification.causes.is_empty()
         && classification.single_probes.iter().all(|dial| matrix.attempt(dial).is_some())
-        && proof::shortfall(classification, ended).is_none()
+        && proof::shortfall(matrix, classification, ended).is_none()
 }
 
 /// As `all`, but false where there are no items.

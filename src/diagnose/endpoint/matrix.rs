@@ -16,6 +16,8 @@ pub struct Matrix<'a> {
     /// Some hellos always draw a good certificate, and the others always a bad one or none.
     pub certificate_follows_hello: bool,
     pub is_behind_a_sidecar: bool,
+    /// Another of the target's addresses has passed, so an outage here would single this one out.
+    pub has_working_sibling: bool,
     entries: Vec<(&'a Dial, &'a State<Attempt>)>,
 }
 
@@ -50,8 +52,11 @@ impl<'a> Matrix<'a> {
         };
         let is_by_chance = drawn(false).any(|hello| drawn(true).any(|other| other == hello));
         let certificate_follows_hello = drawn(true).next().is_some() && !is_by_chance;
+        let mut elsewhere = log.observations().filter(|(dial, _)| dial.address != address);
         Self {
             address,
+            has_working_sibling: !target.is_localhost()
+                && elsewhere.any(|(dial, it)| dial.purpose.is_counted() && it.got_through()),
             real: if target.tls {
                 &[Some(Hello::CLASSICAL), Some(Hello::POST_QUANTUM)]
             } else {

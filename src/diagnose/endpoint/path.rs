@@ -6,7 +6,7 @@ use super::{Diagnosis, ProbePlanner, matrix::Matrix};
 use crate::{
     diagnose::Assessment,
     model::{
-        AddressEvidence, Cause, Failure, Finding, Host, Level, Origin, PathCause, PathFault, Step,
+        AddressEvidence, Cause, Failure, Finding, Level, Origin, PathCause, PathFault, Step,
         StepFailure, Subject, Target, Topic, Via,
     },
 };
@@ -115,10 +115,6 @@ fn name_causes(
     }
 }
 
-pub(super) fn is_localhost(target: &Target) -> bool {
-    matches!(target.first_hop(), Some((Host::Name(name), _)) if name == "localhost")
-}
-
 fn fails_to_connect(cause: &PathCause) -> bool {
     matches!(cause, PathCause::NotSent(StepFailure { step: Step::Connect, .. }))
 }
@@ -127,7 +123,7 @@ fn fails_to_connect(cause: &PathCause) -> bool {
 fn forgive_other_loopback(target: &Target, all: &mut Vec<(SocketAddr, Diagnosis)>) {
     let refused =
         [PathCause::NotSent(StepFailure { step: Step::Connect, cause: Failure::Refused })];
-    if is_localhost(target) && all.iter().any(|(_, diagnosis)| diagnosis.causes != refused) {
+    if target.is_localhost() && all.iter().any(|(_, diagnosis)| diagnosis.causes != refused) {
         all.retain(|(_, diagnosis)| diagnosis.causes != refused);
     }
 }

@@ -1,6 +1,7 @@
 //! Says which hello to send next, until the cause that the decision tree gives is safe from chance.
 
 use super::{
+    matrix::Matrix,
     table::Classification,
     tally::{HelloOutcome, Tallies},
 };
@@ -11,7 +12,11 @@ use crate::{
 
 /// The hello to send next, or `None` if the classification will be proved once all that is under way has
 /// gone as it expects.
-pub fn shortfall(classification: &Classification, tallies: &Tallies) -> Option<Hello> {
+pub fn shortfall(
+    matrix: &Matrix<'_>,
+    classification: &Classification,
+    tallies: &Tallies,
+) -> Option<Hello> {
     let failures = |hello| tallies.of(hello).failures() + tallies.of(hello).running;
     match classification.causes.as_slice() {
         [PathCause::Intermittent] => {
@@ -25,8 +30,9 @@ pub fn shortfall(classification: &Classification, tallies: &Tallies) -> Option<H
         [PathCause::TooSlow(_)] => return None,
         _ => {}
     }
-    let is_named =
-        classification.causes.iter().any(|cause| !matches!(cause, PathCause::Inconclusive(_)));
+    // An open cause needs less proof, unless it would be reported as a dead address.
+    let is_named = matrix.has_working_sibling
+        || classification.causes.iter().any(|cause| !matches!(cause, PathCause::Inconclusive(_)));
     let pooled: usize = classification.stopped().map(failures).sum();
     let weakest = classification.decisive().min_by_key(|hello| failures(*hello))?;
 

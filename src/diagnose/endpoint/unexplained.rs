@@ -80,7 +80,7 @@ fn is_explained(
     let problem = attempt.certificate().and_then(|seen| seen.problem.as_ref());
     is_queued
         || problem.is_some_and(|problem| certificate::is_the_clocks_fault(problem, time))
-        || path::is_localhost(matrix.target)
+        || matrix.target.is_localhost()
             && matrix.all().all(|(_, it)| it.failure_at(Step::Connect) == Some(&Failure::Refused))
         || assessment.causes.iter().any(|warning| warns_of(warning, dial, attempt))
 }

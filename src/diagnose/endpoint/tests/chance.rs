@@ -25,6 +25,35 @@ fn a_sound_path_that_loses_connections_gets_a_cause_under_once_in_1000() {
 }
 
 #[test]
+fn loss_at_all_of_eight_addresses_seldom_singles_one_out() {
+    let mut singled_out = Vec::new();
+    for (percent, lost) in [(50, 's'), (50, 'r'), (70, 'r'), (70, 'R')] {
+        for seed in 0..40 {
+            let setup = Setup { seed, addresses: 8, ..Setup::new() };
+            if setup.codes(lossy("o", lost, percent, seed)).contains("some_addresses_failing") {
+                singled_out.push((percent, lost, seed));
+            }
+        }
+    }
+    // Each of the 1,280 addresses is a chance of up to 1 in 1,000.
+    assert!(singled_out.len() <= 2, "{singled_out:?}");
+}
+
+#[test]
+fn a_dead_address_is_named_beside_lossy_ones() {
+    for dead in ["s", "T", "r", "R"] {
+        let mut others = lossy("o", 's', 30, 0);
+        let path = |dial: &Dial| match dial.address == address(2) {
+            true => steady(dead, dial),
+            false => others(dial),
+        };
+        let (conclusion, _) = Setup { addresses: 3, ..Setup::new() }.run(path);
+        assert_eq!(codes(&conclusion), "some_addresses_failing", "{dead}");
+        assert_eq!(conclusion.evidence().address, address(2), "{dead}");
+    }
+}
+
+#[test]
 fn a_fault_under_30_percent_loss_is_named_within_three_rounds_and_no_other_is() {
     for (row, expected) in [
         ("ossss", "tls_split_hello_dropped"),
