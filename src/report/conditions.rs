@@ -4,7 +4,7 @@ use crate::{
     config::ConditionsConfig,
     model::{
         Area, CheckStatus, Code, Condition, Hello, Network, Report, ReportedFinding, TargetDetails,
-        count, list,
+        Topic, count, list,
     },
 };
 
@@ -102,7 +102,7 @@ impl Gate<'_> {
     fn area_of(&self, finding: &ReportedFinding) -> Option<Area> {
         match finding.target.as_deref().and_then(|name| self.target(name)) {
             Some(_) => Some(Area::Endpoint),
-            None => finding.subject().map(|subject| subject.topic.area()),
+            None => finding.topic().map(Topic::area),
         }
     }
 
