@@ -88,6 +88,20 @@ fn localhost_needs_one_listener() {
 }
 
 #[test]
+fn a_refusal_is_repeated_at_length_only_where_it_would_single_an_address_out() {
+    let refused = |host: &str, other| {
+        let mut setup = Setup { addresses: 2, ..Setup::new() };
+        setup.target.host = Host::Name(host.into());
+        let (_, sent) =
+            setup.run(|dial| attempt(if dial.address == address(1) { 'R' } else { other }));
+        sent.iter().filter(|dial| dial.address == address(1)).count()
+    };
+    assert_eq!(refused("a.test", 'o'), 22);
+    assert_eq!(refused("a.test", 'R'), 8);
+    assert_eq!(refused("localhost", 'o'), 8);
+}
+
+#[test]
 fn dead_addresses_are_named_beside_those_that_work() {
     let path = |dial: &Dial| attempt(if dial.address == address(2) { 'T' } else { 'o' });
     let (conclusion, _) = Setup { addresses: 3, ..Setup::new() }.run(path);
